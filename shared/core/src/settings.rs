@@ -1,0 +1,138 @@
+//! The operator's settings. `infra/` writes them, and no commit can change them.
+
+use std::collections::BTreeMap;
+
+use globset::GlobBuilder;
+use serde::{Deserialize, Serialize};
+
+use crate::ids::RepositoryId;
+use crate::index::Tool;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Settings {
+    /// The installation's name, which prefixes its resources.
+    pub name: String,
+    pub partition: String,
+    pub account: String,
+    pub region: String,
+    pub state_bucket: String,
+    pub queue_url: String,
+    pub event_bus: String,
+    pub topic_arn: String,
+    pub build_project: String,
+    pub indexer_function: String,
+    pub runner_role_arn: String,
+    pub state_role_arn: String,
+    pub artifact_role_arn: String,
+    pub github_api_url: String,
+    /// The most builds that may run at once, across repositories.
+    pub max_builds: usize,
+    /// A saved plan older than this is made again before it applies.
+    pub max_plan_age_seconds: u64,
+    pub images: Images,
+    pub repositories: BTreeMap<RepositoryId, Repository>,
+}
+
+/// The build image for each tool version that the operator offers.
+pub type Images = BTreeMap<Tool, BTreeMap<String, String>>;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Repository {
+    pub host: Host,
+    /// `owner/name` on GitHub, or the repository's name on CodeCommit.
+    pub name: String,
+    /// The deploy branch.
+    pub branch: String,
+    pub bindings: Vec<Binding>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Host {
+    #[default]
+    GitHub,
+    CodeCommit,
+}
+
+/// The operator's grant to the targets that it matches.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Binding {
+    /// Globs over component paths.
+    pub paths: Vec<String>,
+    /// Globs over environment names. A target with no environment is in `default`.
+    pub environments: Vec<String>,
+    pub plan_role_arn: String,
+    pub apply_role_arn: String,
+    pub external_id: Option<String>,
+    /// `bucket/key` patterns where a target may keep its state, besides the key that Weir chooses.
+    pub state_locations: Vec<String>,
+    /// `bucket/key` patterns of further states that `terraform_remote_state` may read.
+    pub readable_states: Vec<String>,
+    /// Names of the DynamoDB tables that a backend may lock with.
+    pub lock_tables: Vec<String>,
+    pub approval: ApprovalMode,
+    /// IAM user and role ARNs, with `*` as a wildcard.
+    pub approvers: Vec<String>,
+}
+
+/// When a plan with changes may apply. Ordered from loosest to strictest.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum ApprovalMode {
+    Auto,
+    #[default]
+    Reviewed,
+    Manual,
+}
+
+impl Settings {
+    /// Finds a repository by its host's name for it. GitHub ignores case; CodeCommit does not.
+    pub fn repository_named(&self, host: Host, name: &str) -> Option<(&RepositoryId, &Repository)> {
+        self.repositories.iter().find(|(_, repository)| {
+            repository.host == host
+                && match host {
+                    Host::GitHub => repository.name.eq_ignore_ascii_case(name),
+                    Host::CodeCommit => repository.name == name,
+                }
+        })
+    }
+}
+
+/// A repository's bindings, compiled once to be matched against many targets.
+pub struct Bindings<'a>(Vec<(&'a Binding, Patterns, Patterns)>);
+
+impl<'a> Bindings<'a> {
+    pub fn new(bindings: &'a [Binding]) -> Self {
+        let compile = |binding: &'a Binding| {
+            (binding, Patterns::new(&binding.paths), Patterns::new(&binding.environments))
+        };
+        Self(bindings.iter().map(compile).collect())
+    }
+
+    /// The first binding that matches.
+    pub fn find(&self, component: &str, environment: Option<&str>) -> Option<&'a Binding> {
+        let environment = environment.unwrap_or("default");
+        self.0
+            .iter()
+            .find(|(_, paths, environments)| paths.matches(component) && environments.matches(environment))
+            .map(|(binding, ..)| *binding)
+    }
+}
+
+struct Patterns(Vec<globset::GlobMatcher>);
+
+impl Patterns {
+    fn new(patterns: &[String]) -> Self {
+        // `dir/**` also covers `dir` itself: a team's grant includes the top of its directory.
+        let spellings = patterns.iter().flat_map(|pattern| [Some(pattern.as_str()), pattern.strip_suffix("/**")]);
+        // The module's validation admits only patterns that compile.
+        let globs = spellings
+            .flatten()
+            .filter_map(|pattern| GlobBuilder::new(pattern).literal_separator(true).build().ok());
+        Self(globs.map(|glob| glob.compile_matcher()).collect())
+    }
+
+    fn matches(&self, text: &str) -> bool {
+        self.0.iter().any(|glob| glob.is_match(text))
+    }
+}
