@@ -1,0 +1,94 @@
+locals {
+  functions = {
+    webhook   = { memory = 128, timeout = 10, disk = 512, description = "Verifies GitHub webhooks and enqueues hints." }
+    indexer   = { memory = 2048, timeout = 240, disk = 4096, description = "Stores a commit's index and source bundles." }
+    conductor = { memory = 512, timeout = 60, disk = 512, description = "Keeps the ledgers and starts jobs." }
+    broker    = { memory = 512, timeout = 30, disk = 512, description = "Hands builds their job and credentials." }
+    notifier  = { memory = 128, timeout = 20, disk = 512, description = "Turns Weir's events into alerts." }
+  }
+}
+
+data "aws_iam_policy_document" "lambda_trust" {
+  statement {
+    actions = ["sts:AssumeRole"]
+
+    principals {
+      type        = "Service"
+      identifiers = ["lambda.amazonaws.com"]
+    }
+  }
+}
+
+resource "aws_iam_role" "function" {
+  for_each = local.functions
+
+  name               = "${var.name}-${each.key}"
+  description        = each.value.description
+  assume_role_policy = data.aws_iam_policy_document.lambda_trust.json
+  tags               = var.tags
+}
+
+resource "aws_iam_role_policy" "function" {
+  for_each = local.functions
+
+  name   = each.key
+  role   = aws_iam_role.function[each.key].id
+  policy = data.aws_iam_policy_document.grant[each.key].json
+}
+
+resource "aws_cloudwatch_log_group" "function" {
+  for_each = local.functions
+
+  name              = "/aws/lambda/${var.name}-${each.key}"
+  retention_in_days = var.log_retention_days
+  tags              = var.tags
+}
+
+resource "aws_lambda_function" "this" {
+  for_each = local.functions
+
+  function_name    = "${var.name}-${each.key}"
+  description      = each.value.description
+  role             = aws_iam_role.function[each.key].arn
+  runtime          = "provided.al2023"
+  handler          = "bootstrap"
+  architectures    = ["x86_64"]
+  filename         = "${path.module}/dist/weir-${each.key}/bootstrap.zip"
+  source_code_hash = filebase64sha256("${path.module}/dist/weir-${each.key}/bootstrap.zip")
+  memory_size      = each.value.memory
+  timeout          = each.value.timeout
+  tags             = var.tags
+
+  ephemeral_storage {
+    size = each.value.disk
+  }
+
+  logging_config {
+    log_format = "JSON"
+    log_group  = aws_cloudwatch_log_group.function[each.key].name
+  }
+
+  environment {
+    variables = merge(var.function_environment, {
+      WEIR_INSTALLATION = var.name
+      WEIR_STORE        = aws_s3_object.settings.bucket
+    })
+  }
+
+  depends_on = [aws_iam_role_policy.function]
+}
+
+# A deploy is a chain of hints as long as its graph is deep, which Lambda would cut at 16 hops.
+resource "aws_lambda_function_recursion_config" "this" {
+  for_each = toset(["conductor", "indexer"])
+
+  function_name  = aws_lambda_function.this[each.key].function_name
+  recursive_loop = "Allow"
+}
+
+# The conductor asks again when an index does not arrive, so Lambda need not.
+resource "aws_lambda_function_event_invoke_config" "indexer" {
+  function_name                = aws_lambda_function.this["indexer"].function_name
+  maximum_retry_attempts       = 0
+  maximum_event_age_in_seconds = 60
+}
