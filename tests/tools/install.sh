@@ -1,0 +1,60 @@
+#!/bin/sh
+# Installs the pinned tools into .tools/. Run it through `make tools`.
+set -eu
+
+pins=$(cd "$(dirname "$0")" && pwd)
+tools=$(cd "$pins/../.." && pwd)/.tools
+missing=
+
+lacks() {
+    echo "error: $1" >&2
+    missing=yes
+}
+
+need() {
+    command -v "$1" >/dev/null || lacks "$1 is not on PATH. $2"
+}
+
+[ "$(uname -sm)" = "Linux x86_64" ] || lacks "the sandbox needs Linux on x86_64, and this is $(uname -sm)."
+need cargo "Install Rust with rustup: https://rustup.rs"
+need cc "Install a C compiler, such as Debian's build-essential."
+need git "Install it with your package manager."
+need micromamba "See https://mamba.readthedocs.io/en/latest/installation/micromamba-installation.html"
+python3 -c 'import sys, venv, ensurepip; sys.exit(sys.version_info < (3, 11))' 2>/dev/null ||
+    lacks "python3 must be 3.11 or later, with venv (Debian's python3-venv)."
+[ -z "$missing" ] || exit 1
+
+mkdir -p "$tools/bin"
+
+# Each half keeps a copy of its pins, and is installed again only when they differ.
+if ! cmp -s "$pins/conda.txt" "$tools/conda/pins"; then
+    echo "Installing OpenTofu, Terraform, providers and linters from conda-forge (470 MB)"
+    rm -rf "$tools/conda"
+    micromamba create --yes --prefix "$tools/conda" --override-channels --channel conda-forge \
+        --file "$pins/conda.txt" >"$tools/conda.log" 2>&1 || { cat "$tools/conda.log" >&2; exit 1; }
+    # Hard links, because a mirror's search follows no symbolic link and one provider is 1.3 GB.
+    cp -al "$tools/conda/plugins/registry.terraform.io" "$tools/conda/plugins/registry.opentofu.org"
+    cp "$pins/conda.txt" "$tools/conda/pins"
+fi
+
+if ! cmp -s "$pins/requirements.txt" "$tools/venv/pins"; then
+    echo "Installing MiniStack, cargo-lambda and the test tools from PyPI"
+    python3 -m venv --clear "$tools/venv"
+    "$tools/venv/bin/pip" install --quiet --disable-pip-version-check --requirement "$pins/requirements.txt"
+    cp "$pins/requirements.txt" "$tools/venv/pins"
+fi
+
+for name in bwrap shellcheck terraform terragrunt tflint tofu; do
+    ln -sf "../conda/bin/$name" "$tools/bin/"
+done
+for name in aws cargo-lambda mypy pytest ruff; do
+    ln -sf "../venv/bin/$name" "$tools/bin/"
+done
+
+cat >"$tools/tofurc" <<EOF
+provider_installation {
+  filesystem_mirror {
+    path = "$tools/conda/plugins"
+  }
+}
+EOF
