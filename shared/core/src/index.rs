@@ -46,6 +46,9 @@ pub struct Target {
     pub approval: Option<ApprovalMode>,
     /// How long Terraform may run in one job. Not part of the fingerprint.
     pub timeout_seconds: u64,
+    /// Pull requests get no plan of this target. Not part of the fingerprint.
+    #[serde(default)]
+    pub skip_preview: bool,
     pub upstreams: Vec<Upstream>,
     /// Set when an error among the index's diagnostics keeps this target from running.
     pub stopped: bool,
@@ -71,7 +74,7 @@ pub struct Execution {
     pub state_reads: Vec<StateRead>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Tool {
     #[default]

@@ -1,1 +1,142 @@
+//! Reads a commit into targets: what each one's plan reads, and what must run before it.
+//!
+//! The stages are [`Snapshot`] (files), `syntax` (outlines of them), `discover` (components),
+//! `target` with `eval` (settings and inputs) and `graph` (order). Only the first does I/O. A
+//! mistake in the repository becomes a diagnostic; an [`Error`] means that git itself failed.
 
+pub mod affected;
+mod bundle;
+mod config;
+mod discover;
+mod error;
+mod eval;
+mod graph;
+mod inputs;
+mod limits;
+mod memo;
+mod module;
+mod offline;
+mod path;
+mod pattern;
+mod problem;
+mod snapshot;
+mod sources;
+mod syntax;
+mod target;
+mod version;
+
+use std::collections::{BTreeSet, HashMap};
+use std::io::Write;
+use std::sync::OnceLock;
+
+use rayon::prelude::*;
+use weir_core::hash::Hash;
+use weir_core::index::{Index, IndexOptions, Upstream};
+
+pub use self::config::{is_environment_name, schema};
+pub use self::error::Error;
+pub use self::graph::{Edge, EdgeKind};
+pub use self::inputs::Role;
+pub use self::offline::options as offline_options;
+pub use self::pattern::nearest;
+pub use self::problem::Site;
+pub use self::snapshot::{Repository, Snapshot};
+use self::sources::Sources;
+pub use self::syntax::Cache;
+pub use self::target::Detail;
+
+pub struct Indexed {
+    pub index: Index,
+    /// One for each of the index's targets, in the same order.
+    pub details: Vec<Detail>,
+    /// The evidence for the targets' upstreams, sorted by target.
+    pub edges: Vec<Edge>,
+    /// A target that has each bundle.
+    bundles: HashMap<Hash, usize>,
+}
+
+pub fn index(snapshot: &Snapshot, options: &IndexOptions) -> Result<Indexed, Error> {
+    index_with(snapshot, options, &Cache::default())
+}
+
+/// Like [`index`], but parses only the files that `cache` has not seen, and adds those to it.
+pub fn index_with(snapshot: &Snapshot, options: &IndexOptions, cache: &Cache) -> Result<Indexed, Error> {
+    let sources = Sources::new(snapshot, cache);
+    let indexed = workers()?.install(|| build(&sources, options));
+    sources.finish().map(|()| indexed)
+}
+
+fn build(sources: &Sources, options: &IndexOptions) -> Indexed {
+    let discovery = discover::discover(sources);
+    let mut diagnostics = BTreeSet::from_iter(discovery.diagnostics.clone());
+    let mut unknown = discovery.unknown.clone();
+    let mut expanded = Vec::new();
+    for component in &discovery.components {
+        match target::variants(&discovery, component, options) {
+            Ok(variants) => expanded.push(variants),
+            Err(diagnostic) => {
+                diagnostics.insert(diagnostic);
+                unknown.push(component.directory.clone());
+            }
+        }
+    }
+    let mut variants: Vec<_> = expanded
+        .iter()
+        .flat_map(|(variants, files)| variants.iter().map(move |variant| (variant, files)))
+        .collect();
+    variants.sort_by_key(|(variant, _)| &variant.id);
+    let drafts = variants
+        .par_iter()
+        .map(|(variant, files)| target::draft(sources, &discovery, options, variant, files));
+
+    let (drafts, edges, found) = graph::link(sources, &discovery, options, drafts.collect());
+    diagnostics.extend(found);
+    let (mut targets, mut details) = (Vec::new(), Vec::new());
+    for draft in drafts {
+        diagnostics.extend(draft.diagnostics);
+        targets.push(draft.target);
+        details.push(draft.detail);
+    }
+    for same in edges.chunk_by(|left, right| (left.target, left.upstream) == (right.target, right.upstream)) {
+        if same.iter().any(|edge| !edge.dropped) {
+            let reads = same.iter().flat_map(|edge| &edge.reads).cloned().collect();
+            let upstream = Upstream { target: targets[same[0].upstream].id.clone(), reads };
+            targets[same[0].target].upstreams.push(upstream);
+        }
+    }
+    let bundles =
+        targets.iter().enumerate().map(|(position, target)| (target.bundle.clone(), position)).collect();
+    let commit = sources.snapshot.commit().clone();
+    let index = Index { commit, targets, diagnostics: diagnostics.into_iter().collect(), unknown };
+    Indexed { index, details, edges, bundles }
+}
+
+impl Indexed {
+    /// Writes a bundle as a gzipped tar, the same bytes each time. `snapshot` is the one that was indexed.
+    pub fn write_bundle(&self, snapshot: &Snapshot, bundle: &Hash, out: impl Write) -> Result<(), Error> {
+        let position = *self.bundles.get(bundle).ok_or_else(|| Error::NoBundle(bundle.clone()))?;
+        bundle::write(snapshot, &self.index.targets[position].component, &self.details[position].files, out)
+    }
+
+    /// The paths of a target's input files, with why each counts and what names it.
+    pub fn inputs<'a>(
+        &'a self,
+        snapshot: &'a Snapshot,
+        target: usize,
+    ) -> impl Iterator<Item = (&'a str, Role, Option<&'a Site>)> {
+        self.details[target]
+            .files
+            .iter()
+            .map(|(file, cause)| (&*snapshot.file(*file).path, cause.role, cause.site.as_ref()))
+    }
+}
+
+/// Threads whose stacks are deep enough for the evaluator's limits, whatever the caller's is.
+fn workers() -> Result<&'static rayon::ThreadPool, Error> {
+    static POOL: OnceLock<rayon::ThreadPool> = OnceLock::new();
+    if let Some(pool) = POOL.get() {
+        return Ok(pool);
+    }
+    let pool = rayon::ThreadPoolBuilder::new().stack_size(limits::STACK_BYTES).build()?;
+    Ok(POOL.get_or_init(|| pool))
+}

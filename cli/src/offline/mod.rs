@@ -1,0 +1,93 @@
+//! The commands that need only a git repository: no AWS account and no network.
+
+mod affected;
+mod check;
+mod config;
+mod graph;
+mod init;
+mod list;
+
+use std::io::{ErrorKind, Write};
+use std::path::Path;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Args, Subcommand};
+use serde::Serialize;
+use weir_index::{Indexed, Repository, Snapshot};
+
+#[derive(Debug, Subcommand)]
+pub enum Command {
+    /// List the targets, in the order that they run
+    List(Revision),
+    /// Show which targets a change affects, and why
+    Affected(affected::Arguments),
+    /// Print the dependencies between targets
+    Graph(graph::Arguments),
+    /// Report the problems that Weir would find; exits with 1 if any stops a target
+    Check(check::Arguments),
+    /// Show a target's effective settings, and where each came from
+    Config(config::Arguments),
+    /// Write a weir.toml that suits this repository
+    Init,
+    /// Print the JSON Schema of weir.toml
+    Schema,
+}
+
+#[derive(Debug, Args)]
+pub struct Revision {
+    /// Read this commit instead of the work tree
+    #[arg(long, value_name = "REV")]
+    rev: Option<String>,
+}
+
+pub fn run(command: Command, directory: &Path, json: bool) -> Result<ExitCode> {
+    let repository = || Repository::discover(directory);
+    match command {
+        Command::List(revision) => list::run(&revision.read(&repository()?)?.1, json)?,
+        Command::Affected(arguments) => affected::run(&repository()?, &arguments, json)?,
+        Command::Graph(arguments) => graph::run(&repository()?, &arguments, json)?,
+        Command::Check(arguments) => return check::run(&repository()?, &arguments, json),
+        Command::Config(arguments) => config::run(&repository()?, &arguments, json)?,
+        Command::Init => init::run(&repository()?, json)?,
+        Command::Schema => print_json(&weir_index::schema())?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+impl Revision {
+    fn read(&self, repository: &Repository) -> Result<(Snapshot, Indexed)> {
+        let snapshot = repository.snapshot(self.rev.as_deref(), None)?;
+        let indexed = weir_index::index(&snapshot, &weir_index::offline_options())?;
+        Ok((snapshot, indexed))
+    }
+}
+
+fn print(text: &str) -> Result<()> {
+    match std::io::stdout().lock().write_all(text.as_bytes()) {
+        // A reader such as `head` may stop early.
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error.into()),
+        _ => Ok(()),
+    }
+}
+
+fn print_json(value: &impl Serialize) -> Result<()> {
+    print(&(serde_json::to_string_pretty(value)? + "\n"))
+}
+
+/// Aligns the cells of each column. One long cell does not widen every row.
+fn table<const N: usize>(rows: &[[String; N]]) -> String {
+    const WIDEST: usize = 60;
+    let widths: [usize; N] = std::array::from_fn(|column| {
+        rows.iter().map(|row| row[column].chars().count()).filter(|width| *width <= WIDEST).max().unwrap_or(0)
+    });
+    let line = |row: &[String; N]| {
+        let cells: Vec<_> = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}")).collect();
+        cells.join("  ").trim_end().to_owned() + "\n"
+    };
+    rows.iter().map(line).collect()
+}
+
+fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}

@@ -1,0 +1,164 @@
+//! Matches remote states to backends, and parameters' readers to their writers.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use weir_core::index::IndexOptions;
+use weir_core::settings::Bindings;
+
+use super::{Edge, EdgeKind};
+use crate::eval::Parameter;
+use crate::offline;
+use crate::pattern::{self, HOLE};
+use crate::target::Draft;
+
+pub fn link(drafts: &[Draft], options: &IndexOptions, edges: &mut Vec<Edge>) {
+    link_states(drafts, edges);
+    link_parameters(drafts, options, edges);
+}
+
+/// Names that may have holes, searchable by a name that may have holes too.
+struct Catalogue<T> {
+    /// Each name under the text before its first hole.
+    by_start: BTreeMap<String, Vec<usize>>,
+    /// Each name under the text after its last hole, reversed.
+    by_end: BTreeMap<String, Vec<usize>>,
+    entries: Vec<(String, T)>,
+}
+
+fn known_end(name: &str) -> String {
+    name.chars().rev().take_while(|character| *character != HOLE).collect()
+}
+
+impl<T> Catalogue<T> {
+    fn new(entries: Vec<(String, T)>) -> Self {
+        let (mut by_start, mut by_end) = (BTreeMap::<_, Vec<_>>::new(), BTreeMap::<_, Vec<_>>::new());
+        for (position, (name, _)) in entries.iter().enumerate() {
+            by_start.entry(pattern::known_start(name).to_owned()).or_default().push(position);
+            by_end.entry(known_end(name)).or_default().push(position);
+        }
+        Self { by_start, by_end, entries }
+    }
+
+    fn overlapping(&self, name: &str) -> Vec<&(String, T)> {
+        // Two names can be equal only if one's known start begins the other's, and likewise their ends.
+        let near = |table: &'_ BTreeMap<String, Vec<usize>>, known: String| {
+            let shorter = known.char_indices().filter_map(|(end, _)| table.get(&known[..end]));
+            let longer = table.range(known.clone()..).take_while(|(other, _)| other.starts_with(&known));
+            shorter.chain(longer.map(|(_, found)| found)).flatten().copied().collect::<Vec<_>>()
+        };
+        let (start, end) = (pattern::known_start(name).to_owned(), known_end(name));
+        // A stand-in for the repository starts every managed key, so there the end tells more.
+        let by_end =
+            end.len() > start.len() || end.len() == start.len() && self.by_end.len() > self.by_start.len();
+        let candidates = if by_end { near(&self.by_end, end) } else { near(&self.by_start, start) };
+        candidates
+            .into_iter()
+            .map(|position| &self.entries[position])
+            .filter(|(other, _)| pattern::overlap(name, other))
+            .collect()
+    }
+}
+
+/// Whether the known parts of a name say anything about which one it is.
+fn is_telling(name: &str) -> bool {
+    let mut words = name.split(|character: char| !character.is_alphanumeric());
+    !pattern::has_holes(name)
+        || words.any(|word| !matches!(word, "" | "env" | "state" | "terraform" | "tfstate"))
+}
+
+/// Keeps the preferred items, if there are any.
+fn prefer<T>(items: &mut Vec<T>, is_preferred: impl Fn(&T) -> bool) {
+    if items.iter().any(&is_preferred) {
+        items.retain(is_preferred);
+    }
+}
+
+fn link_states(drafts: &[Draft], edges: &mut Vec<Edge>) {
+    let states = drafts.iter().enumerate().filter_map(|(position, draft)| {
+        let state = draft.state()?;
+        Some((offline::as_holes(&state.key), (position, state)))
+    });
+    let catalogue = Catalogue::new(states.collect());
+    for (position, draft) in drafts.iter().enumerate() {
+        for reference in draft.shared.states.iter().filter(|reference| is_telling(&reference.location.key)) {
+            let wanted = &reference.location;
+            let mut found = catalogue.overlapping(&wanted.key);
+            found.retain(|(_, (_, state))| {
+                pattern::overlap(&offline::as_holes(&wanted.bucket), &offline::as_holes(&state.bucket))
+                    && offline::could_be(&wanted.key, &state.key)
+            });
+            prefer(&mut found, |(_, (_, state))| state.bucket == wanted.bucket);
+            prefer(&mut found, |(_, (_, state))| state.key == wanted.key);
+            let reads: BTreeSet<_> =
+                reference.outputs.iter().map(|output| format!("output:{output}")).collect();
+            for (_, (upstream, _)) in found.into_iter().filter(|(_, (upstream, _))| *upstream != position) {
+                let edge =
+                    Edge::new(position, *upstream, EdgeKind::RemoteState, Some(reference.site.clone()));
+                edges.push(Edge { reads: reads.clone(), ..edge });
+            }
+        }
+    }
+}
+
+/// A parameter's account and region, each where known.
+type Home<'a> = [Option<&'a str>; 2];
+
+fn link_parameters(drafts: &[Draft], options: &IndexOptions, edges: &mut Vec<Edge>) {
+    let bindings = Bindings::new(&options.bindings);
+    let home = |position: usize, parameter| {
+        let target = &drafts[position].target;
+        let binding = bindings.find(&target.component, target.environment.as_deref());
+        let account = binding.and_then(|binding| binding.plan_role_arn.split(':').nth(4));
+        home(
+            parameter,
+            account,
+            Some(target.execution.region.as_str()).filter(|region| *region != offline::REGION),
+        )
+    };
+    let writes = drafts.iter().enumerate().flat_map(|(position, draft)| {
+        let telling = draft.shared.writes.iter().filter(|write| is_telling(&write.name));
+        telling.map(move |write| (write.name.clone(), (position, home(position, write))))
+    });
+    let catalogue = Catalogue::new(writes.collect());
+    for (position, draft) in drafts.iter().enumerate() {
+        for read in draft.shared.reads.iter().filter(|read| is_telling(&read.name)) {
+            let own = home(position, read);
+            let mut found = catalogue.overlapping(&read.name);
+            found.retain(|(name, (_, theirs))| {
+                let differs = own
+                    .iter()
+                    .zip(theirs)
+                    .any(|pair| matches!(pair, (Some(own), Some(theirs)) if own != theirs));
+                !differs
+                    && read.depth.is_none_or(|depth| name.matches('/').count() <= depth)
+                    && resemble(&read.name, name)
+            });
+            // Where accounts are not known, one name written in each environment is one parameter in each.
+            let environment = |position: usize| &drafts[position].target.environment;
+            let is_local = |writer: usize| environment(writer) == environment(position);
+            let local: BTreeSet<_> =
+                found.iter().filter(|(_, (writer, _))| is_local(*writer)).map(|(name, _)| name).collect();
+            for (name, (writer, _)) in &found {
+                if *writer != position && (is_local(*writer) || !local.contains(name)) {
+                    let edge = Edge::new(position, *writer, EdgeKind::Parameter, Some(read.site.clone()));
+                    let reads = format!("parameter:{}", pattern::starred(&offline::as_holes(&read.name)));
+                    edges.push(Edge { reads: BTreeSet::from([reads]), ..edge });
+                }
+            }
+        }
+    }
+}
+
+fn home<'a>(parameter: &'a Parameter, account: Option<&'a str>, region: Option<&'a str>) -> Home<'a> {
+    [parameter.account.resolve(account), parameter.region.resolve(region)]
+}
+
+/// Holes at opposite ends let any two names overlap, as `/a/*` and `*/b` do. That is no evidence.
+fn resemble(read: &str, written: &str) -> bool {
+    let words = |name| {
+        str::split(name, |character: char| !character.is_alphanumeric()).filter(|word| !word.is_empty())
+    };
+    !pattern::has_holes(read)
+        || !pattern::has_holes(written)
+        || words(read).any(|word| words(written).any(|other| other == word))
+}

@@ -1,0 +1,26 @@
+//! The sizes past which input is refused or no longer evaluated. `docs/selection.md` lists them.
+
+/// Files and directories in one commit.
+pub const TREE_ENTRIES: usize = 2_000_000;
+/// Bytes in a file that is parsed or whose text is evaluated.
+pub const FILE_BYTES: u64 = 16 << 20;
+/// Bytes in one bundle, before compression.
+pub const BUNDLE_BYTES: u64 = 2 << 30;
+/// Symbolic links followed for one path, as on Linux.
+pub const SYMLINKS: usize = 40;
+/// Levels of one expression.
+pub const EXPRESSION_DEPTH: usize = 256;
+/// Expressions under evaluation at once, through locals, variables and outputs.
+pub const EVALUATION_DEPTH: usize = 2_000;
+/// Evaluation steps for one target.
+pub const STEPS: usize = 5_000_000;
+/// Module instances in one target.
+pub const MODULE_INSTANCES: usize = 50_000;
+/// Elements in one value, at any depth. Sixteen bytes of text count as one.
+pub const VALUE_WEIGHT: usize = 1 << 20;
+/// Alternatives kept for a value that depends on something unknown.
+pub const ALTERNATIVES: usize = 256;
+/// Targets of one component.
+pub const COMPONENT_TARGETS: usize = 10_000;
+/// Stack for each worker, which covers the depths above in an unoptimised build.
+pub const STACK_BYTES: usize = 256 << 20;

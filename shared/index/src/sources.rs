@@ -1,0 +1,79 @@
+//! A snapshot as the rest of the crate reads it: parsed once, and with no error to handle per read.
+
+use std::sync::{Arc, Mutex};
+
+use globset::GlobMatcher;
+use weir_core::index::Tool;
+
+use crate::memo::Memo;
+use crate::module::Module;
+use crate::snapshot::{self, FileId, Place, Resolved, Snapshot};
+use crate::syntax::{Cache, Format, Outline};
+use crate::{Error, pattern};
+
+/// The longest that a Git LFS pointer can be.
+const LFS_POINTER_BYTES: u64 = 1024;
+
+pub struct Sources<'a> {
+    pub snapshot: &'a Snapshot,
+    cache: &'a Cache,
+    modules: Memo<(String, Tool), Arc<Module>>,
+    globs: Memo<String, Result<Arc<GlobMatcher>, globset::Error>>,
+    pointers: Memo<FileId, bool>,
+    /// The first failure of git itself, which voids all that was worked out.
+    failure: Mutex<Option<Error>>,
+}
+
+impl<'a> Sources<'a> {
+    pub fn new(snapshot: &'a Snapshot, cache: &'a Cache) -> Self {
+        let (modules, globs, pointers) = Default::default();
+        Self { snapshot, cache, modules, globs, pointers, failure: Mutex::default() }
+    }
+
+    pub fn finish(self) -> Result<(), Error> {
+        self.failure.into_inner().expect("no holder panics").map_or(Ok(()), Err)
+    }
+
+    fn checked<T>(&self, result: Result<T, Error>) -> Option<T> {
+        result.map_err(|error| _ = self.failure.lock().expect("no holder panics").get_or_insert(error)).ok()
+    }
+
+    pub fn path(&self, file: FileId) -> &'a Arc<str> {
+        &self.snapshot.file(file).path
+    }
+
+    pub fn resolve(&self, path: &str) -> Resolved {
+        self.checked(self.snapshot.resolve(path)).unwrap_or(NOWHERE)
+    }
+
+    pub fn follow(&self, file: FileId) -> Resolved {
+        self.checked(self.snapshot.follow(file)).unwrap_or(NOWHERE)
+    }
+
+    /// The text that a file, or the file that it links to, holds.
+    pub fn text(&self, file: FileId) -> Option<String> {
+        let Place::File(file) = self.follow(file).place else { return None };
+        self.checked(self.snapshot.text(file)).flatten()
+    }
+
+    pub fn is_lfs_pointer(&self, file: FileId) -> bool {
+        self.pointers.get(file, || {
+            let bytes = self.checked(self.snapshot.bytes(file, LFS_POINTER_BYTES)).flatten();
+            bytes.is_some_and(|bytes| snapshot::is_lfs_pointer(&bytes))
+        })
+    }
+
+    pub fn outline(&self, file: FileId, format: Format) -> Arc<Outline> {
+        self.checked(self.cache.outline(self.snapshot, file, format)).unwrap_or_default()
+    }
+
+    pub fn module(&self, directory: &str, tool: Tool) -> Arc<Module> {
+        self.modules.get((directory.to_owned(), tool), || Arc::new(Module::load(self, directory, tool)))
+    }
+
+    pub fn glob(&self, glob: &str) -> Result<Arc<GlobMatcher>, globset::Error> {
+        self.globs.get(glob.to_owned(), || pattern::compile(glob).map(Arc::new))
+    }
+}
+
+const NOWHERE: Resolved = Resolved { place: Place::Missing, links: Vec::new() };
