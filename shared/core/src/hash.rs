@@ -48,8 +48,8 @@ impl HashKey {
     }
 
     pub fn hash(&self, value: &impl Serialize) -> Hash {
-        let mut mac = Hmac::<Sha256>::new_from_slice(self.0.as_bytes())
-            .expect("HMAC takes a key of any length");
+        let mut mac =
+            Hmac::<Sha256>::new_from_slice(self.0.as_bytes()).expect("HMAC takes a key of any length");
         mac.update(&canonical(value));
         Hash(hex::encode(mac.finalize().into_bytes()))
     }

@@ -164,7 +164,11 @@ impl IndexOptions {
             state_bucket: settings.state_bucket.clone(),
             region: settings.region.clone(),
             tool_versions: Some(versions.collect()),
-            bindings: settings.repositories.get(repository).map(|found| found.bindings.clone()).unwrap_or_default(),
+            bindings: settings
+                .repositories
+                .get(repository)
+                .map(|found| found.bindings.clone())
+                .unwrap_or_default(),
         }
     }
 }

@@ -124,7 +124,8 @@ struct Patterns(Vec<globset::GlobMatcher>);
 impl Patterns {
     fn new(patterns: &[String]) -> Self {
         // `dir/**` also covers `dir` itself: a team's grant includes the top of its directory.
-        let spellings = patterns.iter().flat_map(|pattern| [Some(pattern.as_str()), pattern.strip_suffix("/**")]);
+        let spellings =
+            patterns.iter().flat_map(|pattern| [Some(pattern.as_str()), pattern.strip_suffix("/**")]);
         // The module's validation admits only patterns that compile.
         let globs = spellings
             .flatten()

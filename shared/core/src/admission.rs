@@ -1,0 +1,149 @@
+//! One build limit, shared fairly between everything that starts builds.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use crate::ids::{JobId, RepositoryId, Time};
+
+/// Room is not kept for a group that has stopped asking. The sweep asks every minute.
+const PATIENCE_SECONDS: u64 = 5 * 60;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Admission {
+    pub groups: Vec<Share>,
+    /// Counts grants, to take turns by.
+    pub turn: u64,
+}
+
+/// Whatever one queue group runs.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Group {
+    pub repository: RepositoryId,
+    /// Names work other than the repository's deploys, which never gets the last slots.
+    pub side_work: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Share {
+    pub group: Group,
+    pub held: BTreeSet<JobId>,
+    pub waiting: usize,
+    pub asked: Time,
+    pub last_turn: u64,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct Admitted {
+    pub jobs: BTreeSet<JobId>,
+    /// Other groups that there is now room for.
+    pub wake: Vec<Group>,
+}
+
+impl Admission {
+    /// States all that a group wants, in order; slots of jobs that it leaves out are freed.
+    pub fn ask(&mut self, group: &Group, jobs: &[JobId], limit: usize, now: Time) -> Admitted {
+        let own = self.groups.iter().position(|share| share.group == *group).unwrap_or_else(|| {
+            let (held, last_turn) = (BTreeSet::new(), self.turn);
+            self.groups.push(Share { group: group.clone(), held, waiting: 0, asked: now, last_turn });
+            self.groups.len() - 1
+        });
+        let share = &mut self.groups[own];
+        share.held.retain(|job| jobs.contains(job));
+        share.waiting = jobs.len() - share.held.len();
+        share.asked = now;
+
+        let mut offers = self.offers(limit, now);
+        let granted = offers.remove(&own).unwrap_or(0);
+        let wake = offers.keys().map(|other| self.groups[*other].group.clone()).collect();
+        let share = &mut self.groups[own];
+        if granted > 0 {
+            let new: Vec<_> =
+                jobs.iter().filter(|job| !share.held.contains(*job)).take(granted).cloned().collect();
+            share.held.extend(new);
+            share.waiting -= granted;
+            self.turn += 1;
+            share.last_turn = self.turn;
+        }
+        let jobs = share.held.clone();
+        self.groups.retain(|share| !share.held.is_empty() || share.waiting > 0);
+        Admitted { jobs, wake }
+    }
+
+    /// Deals the free slots one by one: deploys first, then to whoever holds fewest, then by turn.
+    fn offers(&self, limit: usize, now: Time) -> BTreeMap<usize, usize> {
+        let held = |side_only: bool| -> usize {
+            let shares = self.groups.iter().filter(|share| !side_only || share.group.side_work.is_some());
+            shares.map(|share| share.held.len()).sum()
+        };
+        let mut side_room = (limit - limit.div_ceil(4)).max(1).saturating_sub(held(true));
+        let mut offers = BTreeMap::new();
+        for _ in held(false)..limit {
+            let offered = |position: usize| offers.get(&position).copied().unwrap_or(0);
+            let next = (self.groups.iter().enumerate())
+                .filter(|(position, share)| {
+                    share.waiting > offered(*position) && share.asked + PATIENCE_SECONDS > now
+                })
+                .filter(|(_, share)| share.group.side_work.is_none() || side_room > 0)
+                .min_by_key(|(position, share)| {
+                    let holds = share.held.len() + offered(*position);
+                    (share.group.side_work.is_some(), holds, share.last_turn, std::cmp::Reverse(*position))
+                });
+            let Some((position, share)) = next else { break };
+            side_room -= usize::from(share.group.side_work.is_some());
+            *offers.entry(position).or_default() += 1;
+        }
+        offers
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn deploys(repository: &str) -> Group {
+        Group { repository: repository.into(), side_work: None }
+    }
+
+    fn ask(
+        admission: &mut Admission,
+        group: &Group,
+        jobs: &str,
+        limit: usize,
+        now: Time,
+    ) -> (String, Vec<Group>) {
+        let jobs: Vec<JobId> = jobs.chars().map(|job| job.to_string().into()).collect();
+        let admitted = admission.ask(group, &jobs, limit, now);
+        (admitted.jobs.iter().map(JobId::as_str).collect(), admitted.wake)
+    }
+
+    #[test]
+    fn a_busy_repository_takes_turns_with_a_waiting_one() {
+        let (mut admission, a, b) = (Admission::default(), deploys("a"), deploys("b"));
+        assert_eq!(ask(&mut admission, &a, "123", 1, 0), ("1".into(), vec![]));
+        assert_eq!(ask(&mut admission, &b, "78", 1, 0), (String::new(), vec![]));
+        assert_eq!(ask(&mut admission, &a, "23", 1, 0), (String::new(), vec![b.clone()]));
+        assert_eq!(ask(&mut admission, &b, "78", 1, 0), ("7".into(), vec![]));
+        assert_eq!(ask(&mut admission, &b, "78", 1, 0), ("7".into(), vec![]));
+        assert_eq!(ask(&mut admission, &b, "8", 1, 0), (String::new(), vec![a.clone()]));
+        assert_eq!(ask(&mut admission, &a, "23", 1, 0), ("2".into(), vec![]));
+    }
+
+    #[test]
+    fn side_work_leaves_room_for_deploys() {
+        let mut admission = Admission::default();
+        let side = Group { side_work: Some("pull/1".into()), ..deploys("a") };
+        assert_eq!(ask(&mut admission, &side, "12345", 4, 0).0, "123");
+        assert_eq!(ask(&mut admission, &deploys("a"), "78", 4, 0).0, "7");
+        assert_eq!(ask(&mut admission, &side, "2345", 4, 0), ("23".into(), vec![deploys("a")]));
+    }
+
+    #[test]
+    fn room_is_not_kept_for_a_group_that_went_silent() {
+        let (mut admission, a, b) = (Admission::default(), deploys("a"), deploys("b"));
+        ask(&mut admission, &a, "1", 1, 0);
+        ask(&mut admission, &b, "7", 1, 0);
+        assert_eq!(ask(&mut admission, &a, "2", 1, 10).0, "");
+        assert_eq!(ask(&mut admission, &a, "2", 1, PATIENCE_SECONDS).0, "2");
+    }
+}

@@ -1,0 +1,44 @@
+//! What Weir knows of a CodeBuild build, and how its time is divided.
+
+use crate::ids::Time;
+use crate::job::JobRef;
+
+/// A build's time beyond the tool's own limit: to start, to stop cleanly and to report.
+const MARGIN_MINUTES: u64 = 15;
+/// How long before the build's deadline the tool is interrupted at the latest.
+const INTERRUPT_LEAD_SECONDS: u64 = 8 * 60;
+/// How long before the build's deadline the tool is killed.
+const KILL_LEAD_SECONDS: u64 = 90;
+/// CodeBuild's own limit.
+const MAX_MINUTES: u64 = 2160;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Build {
+    /// The job that it was started for.
+    pub job: Option<JobRef>,
+    pub deadline: Time,
+    pub end: Option<BuildEnd>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct BuildEnd {
+    /// Stopped or timed out, rather than broken.
+    pub stopped: bool,
+    /// CodeBuild's own account of it.
+    pub description: String,
+}
+
+pub fn timeout_minutes(tool_seconds: u64) -> u64 {
+    (tool_seconds.div_ceil(60) + MARGIN_MINUTES).min(MAX_MINUTES)
+}
+
+impl Build {
+    /// Seconds until the tool is interrupted, and until it is killed.
+    pub fn time_left(&self, tool_seconds: u64, now: Time) -> (u64, u64) {
+        let left = self.deadline.saturating_sub(now);
+        (
+            tool_seconds.min(left.saturating_sub(INTERRUPT_LEAD_SECONDS)),
+            left.saturating_sub(KILL_LEAD_SECONDS),
+        )
+    }
+}

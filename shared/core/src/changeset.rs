@@ -1,0 +1,105 @@
+//! A plan reduced to what it changes.
+
+use serde::{Deserialize, Serialize};
+
+use crate::hash::Hash;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Changeset {
+    pub resources: Vec<ResourceChange>,
+    pub outputs: Vec<Change>,
+    /// A keyed hash of effects that are neither, such as Terraform's actions.
+    pub other: Option<Hash>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ResourceChange {
+    pub change: Change,
+    pub moved_from: Option<String>,
+    pub imported: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Change {
+    /// A resource's address or an output's name, masked.
+    pub address: String,
+    pub action: Action,
+    pub attributes: Vec<AttributeChange>,
+    /// A keyed hash of the change before masking, so that the digest covers secrets too.
+    pub seal: Hash,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Action {
+    Create,
+    Update,
+    Replace,
+    Delete,
+    /// Leaves the state but is not destroyed.
+    Forget,
+    /// A data source that can be read only during the apply.
+    Read,
+    /// Only moved or imported.
+    Keep,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct AttributeChange {
+    /// Such as `tags.Name` or `rule[0].days`; empty for an output's whole value.
+    pub path: String,
+    pub before: Value,
+    pub after: Value,
+    pub forces_replacement: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Value {
+    Absent,
+    Unknown,
+    Sensitive,
+    Text(String),
+    /// A number, a boolean or an empty collection, as JSON writes it.
+    Literal(String),
+}
+
+/// How many changes of each kind a plan holds.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Summary {
+    pub create: usize,
+    pub update: usize,
+    pub replace: usize,
+    pub delete: usize,
+    pub forget: usize,
+    pub import: usize,
+    pub moved: usize,
+    pub outputs: usize,
+}
+
+impl Changeset {
+    pub fn is_empty(&self) -> bool {
+        self.resources.is_empty() && self.outputs.is_empty() && self.other.is_none()
+    }
+
+    pub fn digest(&self) -> Hash {
+        Hash::of(self)
+    }
+
+    pub fn summary(&self) -> Summary {
+        let count = |test: &dyn Fn(&ResourceChange) -> bool| {
+            self.resources.iter().filter(|found| test(found)).count()
+        };
+        let doing = |action: Action| count(&|resource| resource.change.action == action);
+        Summary {
+            create: doing(Action::Create),
+            update: doing(Action::Update),
+            replace: doing(Action::Replace),
+            delete: doing(Action::Delete),
+            forget: doing(Action::Forget),
+            import: count(&|resource| resource.imported),
+            moved: count(&|resource| resource.moved_from.is_some()),
+            outputs: self.outputs.len(),
+        }
+    }
+}

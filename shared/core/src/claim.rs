@@ -1,0 +1,22 @@
+//! Which target owns a state, across all repositories.
+
+use serde::{Deserialize, Serialize};
+
+use crate::ids::{RepositoryId, TargetId};
+use crate::settings::Settings;
+use crate::state::StateLocation;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct StateClaim {
+    pub state: StateLocation,
+    pub repository: RepositoryId,
+    pub target: TargetId,
+}
+
+impl StateClaim {
+    /// Within one repository, the index and the ledger already keep a state to one target at a
+    /// time. A repository that the operator has removed owns nothing.
+    pub fn yields_to(&self, other: &Self, settings: &Settings) -> bool {
+        self.repository == other.repository || !settings.repositories.contains_key(&self.repository)
+    }
+}

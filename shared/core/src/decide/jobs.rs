@@ -1,0 +1,152 @@
+//! Follows open jobs to their end, and records what each really did.
+
+use super::{Action, Pass, Started};
+use crate::build::{Build, BuildEnd};
+use crate::event::{JobFacts, Problem, What};
+use crate::failure::{Cause, Failure, Stage};
+use crate::ids::JobId;
+use crate::job::{Closure, Outcome};
+use crate::keys;
+use crate::ledger::{Applied, Attempt, AttemptResult, OpenJob, Trouble};
+
+/// How many builds may be lost to faults before the target counts as failed.
+const ATTEMPTS: u32 = 3;
+/// CodeBuild may not list a build straight after starting it.
+const UNLISTED_SECONDS: u64 = 5 * 60;
+const DEFERRED_ALERT_SECONDS: u64 = 30 * 60;
+
+impl Pass<'_> {
+    pub(super) fn note_start(&mut self, id: &JobId, started: &Started) {
+        let Some(open) = self.ledger.head.open.iter_mut().find(|open| open.id() == id) else { return };
+        let mut cannot_start = |cause, message: &str| {
+            open.closing = Some(Closure::CannotStart(Failure::new(Stage::Start, cause, message)));
+        };
+        match started {
+            Started::Rejected(message) => cannot_start(Cause::NeverStarted, message),
+            Started::StateOwned(owner) => cannot_start(
+                Cause::Refused,
+                &format!(
+                    "The state {} belongs to {} in the repository {}. Give this target a key of its own. If the \
+                     owner is gone, delete {} from Weir's store",
+                    owner.state,
+                    owner.target,
+                    owner.repository,
+                    keys::claim(&owner.state),
+                ),
+            ),
+            Started::Build(build) => (open.started, open.deferred) = (Some((build.clone(), self.now)), None),
+            Started::Deferred(message) => {
+                let trouble = Trouble { since: self.now, message: message.clone(), reported: false };
+                let deferred = open.deferred.get_or_insert(trouble);
+                if deferred.has_lasted(DEFERRED_ALERT_SECONDS, self.now) {
+                    self.problems.push(Problem::NoCapacity { message: deferred.message.clone() });
+                    // One cause gives one alert.
+                    let others = self.ledger.head.open.iter_mut().filter_map(|open| open.deferred.as_mut());
+                    others.for_each(|deferred| deferred.reported = true);
+                }
+            }
+        }
+    }
+
+    pub(super) fn follow_jobs(&mut self) {
+        for mut open in std::mem::take(&mut self.ledger.head.open) {
+            let end = self.build_end(&open);
+            if let (Some(outcome), false) = (&open.progress.outcome, open.settled) {
+                self.settle(&open, outcome);
+                open.settled = true;
+            }
+            if open.settled && (end.is_some() || open.build().is_none()) {
+                self.ledger.head.admission_due = true;
+                continue;
+            }
+            // A closure that lost its race is dropped.
+            open.closing = open.closing.filter(|closure| open.progress.closed_by(closure).is_some());
+            if let (Some(BuildEnd { stopped, description }), Some((build, _))) = (end, open.build()) {
+                open.closing = Some(Closure::BuildEnded { build: build.clone(), stopped, description });
+            }
+            self.ledger.head.open.push(open);
+        }
+    }
+
+    fn build_end(&self, open: &OpenJob) -> Option<BuildEnd> {
+        let (build, since) = open.build()?;
+        match self.seen.builds.get(build)? {
+            Some(Build { end, .. }) => end.clone(),
+            None => (self.now >= since + UNLISTED_SECONDS).then(|| BuildEnd {
+                stopped: false,
+                description: format!("CodeBuild has no record of {build}"),
+            }),
+        }
+    }
+
+    fn settle(&mut self, open: &OpenJob, outcome: &Outcome) {
+        let order = &open.order;
+        let entry = self.ledger.entries.entry(order.target.id.clone()).or_default();
+        let state = order.target.execution.backend.location();
+        let job = JobFacts::of(order);
+        let mut event = None;
+        let result = match outcome {
+            Outcome::Cancelled => return,
+            Outcome::Succeeded(published) => {
+                entry.applied = Some(Applied {
+                    inputs: order.inputs.clone(),
+                    commit: order.commit.id.clone(),
+                    state,
+                    job: job.id.clone(),
+                    at: self.now,
+                    approver: job.approver.clone(),
+                });
+                (entry.published, entry.dirty) = (published.clone(), None);
+                let applied = open.progress.applying.as_ref();
+                event = applied.map(|plan| What::TargetApplied {
+                    job,
+                    digest: plan.digest.clone(),
+                    summary: plan.summary,
+                });
+                None
+            }
+            Outcome::Waiting(plan, reason) => {
+                Some(AttemptResult::Waiting { plan: plan.clone(), reason: reason.clone(), announced: false })
+            }
+            Outcome::Failed(failure) => {
+                if open.progress.applying.is_some() {
+                    entry.dirty = Some(state);
+                }
+                let earlier = entry.attempt.as_ref().filter(|attempt| attempt.inputs == order.inputs);
+                let attempts = 1 + match earlier.map(|attempt| &attempt.result) {
+                    Some(AttemptResult::Continue { faults, .. }) => *faults,
+                    _ => 0,
+                };
+                if failure.is_retryable() && attempts < ATTEMPTS {
+                    Some(AttemptResult::Continue { faults: attempts, approval: order.approval.clone() })
+                } else {
+                    event = Some(What::TargetFailed { job, failure: failure.clone(), attempts });
+                    Some(AttemptResult::Failed(failure.clone()))
+                }
+            }
+        };
+        entry.last_job = Some(open.id().clone());
+        entry.attempt = result.map(|result| Attempt {
+            inputs: order.inputs.clone(),
+            terms: order.grant.terms(),
+            commit: order.commit.clone(),
+            job: open.id().clone(),
+            at: self.now,
+            result,
+        });
+        if let Some(what) = event {
+            self.emit(what);
+        }
+    }
+}
+
+pub(super) fn due_action(open: &OpenJob, tip_is_indexed: bool) -> Option<Action> {
+    let order = || Box::new(open.order.clone());
+    match (&open.progress.outcome, &open.closing, open.build()) {
+        // A build is stopped only after cancel has won.
+        (Some(Outcome::Cancelled), _, Some((build, _))) => Some(Action::StopBuild(build.clone())),
+        (None, Some(closure), _) => Some(Action::Close(order(), closure.clone())),
+        (None, None, None) if open.admitted && tip_is_indexed => Some(Action::Start(order())),
+        _ => None,
+    }
+}

@@ -1,0 +1,111 @@
+//! Why a job did not succeed.
+
+use serde::{Deserialize, Serialize};
+
+/// The most errors that one failure keeps; the job's log has them all.
+const MAX_ERRORS: usize = 5;
+const MAX_TEXT_BYTES: usize = 2000;
+const MAX_NAME_BYTES: usize = 500;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Failure {
+    pub stage: Stage,
+    pub cause: Cause,
+    /// Never empty. Masked by the runner before it leaves the build.
+    pub errors: Vec<ErrorReport>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Stage {
+    Start,
+    Init,
+    Plan,
+    /// Begin-apply had won, so resources may have changed.
+    Apply,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Cause {
+    /// The tool reported errors.
+    Tool,
+    /// The time limit passed, and the tool stopped cleanly.
+    TimedOut,
+    /// Weir or AWS will not let this job run as configured.
+    Refused,
+    /// A download, an upload or a call failed.
+    Fault,
+    /// No build took the job.
+    NeverStarted,
+    /// The build or the tool ended without a result.
+    Died,
+    /// The build was stopped from outside or ran out of time, and left no result.
+    Stopped,
+    /// The tool could not upload the state, and the runner kept it in the store.
+    StateRecovered,
+    /// Neither the tool nor the runner could upload the state.
+    StateLost,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ErrorReport {
+    pub summary: String,
+    pub detail: String,
+    /// The resource's address, or else the block that holds the error.
+    pub address: Option<String>,
+    pub location: Option<Location>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Location {
+    /// A path from the repository root.
+    pub file: String,
+    pub line: u32,
+    /// False for a file that the job downloaded or generated.
+    pub in_repository: bool,
+}
+
+impl Failure {
+    pub fn new(stage: Stage, cause: Cause, summary: impl Into<String>) -> Self {
+        Self { stage, cause, errors: vec![ErrorReport { summary: summary.into(), ..ErrorReport::default() }] }
+    }
+
+    /// Whether another build may simply try again.
+    pub fn is_retryable(&self) -> bool {
+        self.stage != Stage::Apply && matches!(self.cause, Cause::Fault | Cause::NeverStarted | Cause::Died)
+    }
+
+    /// Whether the state may lack resources that exist, so that even a new commit must wait.
+    pub fn needs_person(&self) -> bool {
+        self.stage == Stage::Apply
+            && matches!(self.cause, Cause::Died | Cause::Stopped | Cause::StateRecovered | Cause::StateLost)
+    }
+
+    /// Cuts the failure to a size that ledgers, events and alerts can all hold.
+    #[must_use]
+    pub fn bounded(mut self) -> Self {
+        self.errors.truncate(MAX_ERRORS);
+        if self.errors.is_empty() {
+            return Self::new(self.stage, self.cause, "The job failed and reported no error");
+        }
+        for error in &mut self.errors {
+            shorten(&mut error.summary, MAX_TEXT_BYTES);
+            shorten(&mut error.detail, MAX_TEXT_BYTES);
+            let file = error.location.as_mut().map(|location| &mut location.file);
+            for name in error.address.iter_mut().chain(file) {
+                shorten(name, MAX_NAME_BYTES);
+            }
+        }
+        self
+    }
+}
+
+/// Cuts `text` to at most `limit` bytes, marking the cut.
+pub fn shorten(text: &mut String, limit: usize) {
+    const MARK: &str = "...";
+    if text.len() > limit {
+        text.truncate(text.floor_char_boundary(limit - MARK.len()));
+        text.push_str(MARK);
+    }
+}

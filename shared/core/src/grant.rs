@@ -1,0 +1,184 @@
+//! What a binding lets one target do.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+use wildmatch::WildMatchPattern;
+
+use crate::hash::Hash;
+use crate::ids::Principal;
+use crate::index::{Index, StateRead, Target};
+use crate::settings::{ApprovalMode, Binding, Bindings};
+use crate::state::StateLocation;
+
+/// Past this many, one block's states would not fit a session policy by name.
+const MAX_NAMED_READS: usize = 12;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Grant {
+    pub binding: Binding,
+    /// The stricter of the binding's mode and the commit's.
+    pub approval: ApprovalMode,
+    /// The remote-state blocks that get a state session, with what each may read.
+    pub reads: Vec<StateRead>,
+}
+
+impl Grant {
+    /// A waiting or approved plan holds only while this is the same.
+    pub fn terms(&self) -> Hash {
+        let binding = &self.binding;
+        Hash::of(&(&binding.plan_role_arn, &binding.apply_role_arn, &binding.external_id, self.approval))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Refusal {
+    #[error("no binding matches it; add one to the module's `repositories`, or exclude it in weir.toml")]
+    NoBinding,
+    #[error("its state {state} is outside its binding; add that to the binding's `state_locations`")]
+    StateOutsideBinding { state: StateLocation },
+    #[error("its lock table {table} is outside its binding; add that to the binding's `lock_tables`")]
+    LockTableOutsideBinding { table: String },
+    #[error(
+        "it reads the state {state}, which is outside its binding; add that to the binding's `readable_states`"
+    )]
+    ReadOutsideBinding { state: StateLocation },
+}
+
+/// Works out grants for the targets of one index.
+pub struct Grants<'a> {
+    state_bucket: &'a str,
+    /// By position in the index.
+    bindings: Vec<Option<&'a Binding>>,
+    /// States at keys that Weir chose, in order, with their owners' bindings.
+    managed: Vec<(StateLocation, &'a Binding)>,
+}
+
+impl<'a> Grants<'a> {
+    pub fn new(index: &Index, bindings: &'a [Binding], state_bucket: &'a str) -> Self {
+        let compiled = Bindings::new(bindings);
+        let find = |target: &Target| compiled.find(&target.component, target.environment.as_deref());
+        let bindings: Vec<_> = index.targets.iter().map(find).collect();
+        let mut managed: Vec<_> = (index.targets.iter().zip(&bindings))
+            .filter(|(target, _)| target.execution.backend.managed)
+            .filter_map(|(target, binding)| Some((target.execution.backend.location(), (*binding)?)))
+            .collect();
+        managed.sort_by(|left, right| left.0.cmp(&right.0));
+        Self { state_bucket, bindings, managed }
+    }
+
+    pub fn binding(&self, position: usize) -> Option<&'a Binding> {
+        self.bindings[position]
+    }
+
+    pub fn grant(&self, position: usize, target: &Target) -> Result<Grant, Refusal> {
+        let binding = self.bindings[position].ok_or(Refusal::NoBinding)?;
+        let backend = &target.execution.backend;
+        let state = backend.location();
+        if !backend.managed && covering(&binding.state_locations, &state).is_none() {
+            return Err(Refusal::StateOutsideBinding { state });
+        }
+        if let Some(table) = backend.lock_table.as_ref().filter(|table| !binding.lock_tables.contains(table))
+        {
+            return Err(Refusal::LockTableOutsideBinding { table: table.clone() });
+        }
+        let reads =
+            target.execution.state_reads.iter().filter_map(|read| self.read(binding, read).transpose());
+        Ok(Grant {
+            binding: binding.clone(),
+            approval: target.approval.map_or(binding.approval, |asked| asked.max(binding.approval)),
+            reads: reads.collect::<Result<_, _>>()?,
+        })
+    }
+
+    /// `None` leaves the block to read with the providers' role, as it would without Weir.
+    fn read(&self, binding: &Binding, read: &StateRead) -> Result<Option<StateRead>, Refusal> {
+        let mut allowed = BTreeSet::new();
+        let mut complete = !read.locations.is_empty();
+        for wanted in &read.locations {
+            let pattern =
+                covering(&binding.state_locations, wanted).or(covering(&binding.readable_states, wanted));
+            if let Some(pattern) = pattern {
+                allowed.insert(if read.locations.len() > MAX_NAMED_READS { pattern } else { wanted.clone() });
+                continue;
+            }
+            // A block whose bucket is not known may well read another bucket.
+            let peers =
+                if wanted.bucket == self.state_bucket { self.peers(binding, wanted) } else { Vec::new() };
+            if peers.is_empty() && wanted.bucket == self.state_bucket {
+                return Err(Refusal::ReadOutsideBinding { state: wanted.clone() });
+            }
+            complete &= !peers.is_empty();
+            allowed.extend(peers);
+        }
+        Ok(complete.then(|| StateRead { locations: allowed.into_iter().collect(), ..read.clone() }))
+    }
+
+    /// Targets under one binding already share their roles, so they may read each other's states.
+    fn peers(&self, binding: &Binding, wanted: &StateLocation) -> Vec<StateLocation> {
+        let prefix = wanted.key.split('*').next().unwrap_or_default();
+        let start = self.managed.partition_point(|(state, _)| state.key.as_str() < prefix);
+        self.managed[start..]
+            .iter()
+            .take_while(|(state, _)| state.key.starts_with(prefix))
+            .filter(|(state, owner)| std::ptr::eq(*owner, binding) && matches(&wanted.key, &state.key))
+            .map(|(state, _)| state.clone())
+            .collect()
+    }
+}
+
+/// The first `bucket/key` pattern that covers `state`.
+fn covering(patterns: &[String], state: &StateLocation) -> Option<StateLocation> {
+    // The backend and S3 could disagree about which object a key with dot segments names.
+    if state.key.split('/').any(|segment| matches!(segment, "." | "..")) {
+        return None;
+    }
+    let mut parts = patterns.iter().filter_map(|pattern| pattern.split_once('/'));
+    let (bucket, key) =
+        parts.find(|(bucket, key)| matches(bucket, &state.bucket) && matches(key, &state.key))?;
+    Some(StateLocation { bucket: bucket.to_owned(), key: key.to_owned() })
+}
+
+/// Matches with `*` as the only wildcard.
+pub fn matches(pattern: &str, text: &str) -> bool {
+    WildMatchPattern::<'*', '\0'>::new(pattern).matches(text)
+}
+
+/// The account that an ARN belongs to.
+pub fn account_of(arn: &str) -> &str {
+    arn.split(':').nth(4).unwrap_or_default()
+}
+
+/// Whether the caller is the user that `arn` names, or a session of the role that it names.
+pub fn is_principal(arn: &str, caller: &Principal) -> bool {
+    let Some((head, path)) = arn.split_once(":role/") else {
+        return matches(arn, caller.as_str());
+    };
+    // STS reports a session with no trace of its role's path, so a path alone must select nobody.
+    let name = path.rsplit('/').next().unwrap_or(path);
+    let pattern = format!("{}:assumed-role/{name}", head.replacen(":iam:", ":sts:", 1));
+    let role = caller.as_str().rsplit_once('/').map_or("", |(role, _session)| role);
+    (name != "*" || path == "*") && matches(&pattern, role)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_approver_is_a_user_or_any_session_of_a_role() {
+        let check = |arn, caller: &str| is_principal(arn, &caller.into());
+        let session = "arn:aws:sts::111111111111:assumed-role/Admin_1f/ana@example.com";
+        assert!(check("arn:aws:iam::111111111111:role/Admin_1f", session));
+        assert!(check("arn:aws:iam::111111111111:role/aws-reserved/sso.amazonaws.com/Admin_*", session));
+        assert!(check("arn:aws:sts::111111111111:assumed-role/Admin_*/ana@example.com", session));
+        assert!(check("arn:aws:iam::111111111111:user/ana", "arn:aws:iam::111111111111:user/ana"));
+
+        assert!(!check("arn:aws:iam::111111111111:user/ana", "arn:aws:iam::111111111111:user/anabel"));
+        assert!(!check("arn:aws:iam::111111111111:role/Admin", session));
+        assert!(!check("arn:aws:iam::222222222222:role/Admin_1f", session));
+        assert!(!check("arn:aws:iam::111111111111:role/*.com", session));
+        assert!(!check("arn:aws:iam::111111111111:role/platform/*", session));
+    }
+}

@@ -1,0 +1,304 @@
+//! A job and its transitions. Each is saved by a conditional write, so the first to land wins.
+//!
+//! Every transition may be repeated, because its caller may not have heard the first answer.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+use crate::changeset::Summary;
+use crate::failure::{Cause, Failure, Stage};
+use crate::grant::Grant;
+use crate::hash::Hash;
+use crate::ids::{BuildId, JobId, Principal, RepositoryId, Time};
+use crate::index::{Commit, Target};
+use crate::settings::ApprovalMode;
+use crate::state::StateLocation;
+
+/// The build variable that names a build's job.
+pub const JOB_VARIABLE: &str = "WEIR_JOB";
+
+/// A job's name across repositories, written `repository/job`.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct JobRef {
+    pub repository: RepositoryId,
+    pub id: JobId,
+}
+
+impl fmt::Display for JobRef {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{}/{}", self.repository, self.id)
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("`{0}` does not name a job as repository/job")]
+pub struct NotAJob(String);
+
+impl FromStr for JobRef {
+    type Err = NotAJob;
+
+    fn from_str(text: &str) -> Result<Self, NotAJob> {
+        let (repository, id) = text.split_once('/').ok_or_else(|| NotAJob(text.to_owned()))?;
+        Ok(Self { repository: repository.into(), id: id.into() })
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Job {
+    pub order: Order,
+    pub progress: Progress,
+}
+
+/// What the conductor asked for. It never changes.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Order {
+    pub job: JobRef,
+    pub created: Time,
+    pub commit: Commit,
+    pub target: Target,
+    pub inputs: Inputs,
+    pub grant: Grant,
+    /// Where the target's state was when it last applied, if that is somewhere else.
+    pub previous_state: Option<StateLocation>,
+    pub approval: Option<Approval>,
+}
+
+/// All that decides whether a target must be planned.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Inputs {
+    pub fingerprint: Hash,
+    /// A hash of the upstream values that the target reads.
+    pub consumed: Hash,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Approval {
+    pub by: Principal,
+    pub at: Time,
+    pub plan: SavedPlan,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SavedPlan {
+    /// The job whose artifacts hold it.
+    pub job: JobId,
+    /// The S3 version of the plan, which a later upload cannot replace.
+    pub version: String,
+    pub digest: Hash,
+    pub summary: Summary,
+    pub made: Time,
+    /// The state's ETag before planning; `None` if there was no state.
+    pub state_tag: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Progress {
+    pub claim: Option<Claim>,
+    /// Set when begin-apply wins.
+    pub applying: Option<SavedPlan>,
+    pub outcome: Option<Outcome>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Claim {
+    pub build: BuildId,
+    pub at: Time,
+    pub state_tag: Option<String>,
+}
+
+/// Keyed hashes of a state's values, by `output:NAME` and `parameter:NAME`.
+pub type Published = BTreeMap<String, Hash>;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    /// Applied, or planned with no changes.
+    Succeeded(Published),
+    Waiting(SavedPlan, WaitReason),
+    Failed(Failure),
+    Cancelled,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum WaitReason {
+    Manual,
+    NoPreview,
+    /// The approved plan had to be made again, and its changes are different now.
+    PlanChanged,
+    StateMoved {
+        from: StateLocation,
+    },
+}
+
+/// Why the conductor ends a job that has not ended by itself.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Closure {
+    Superseded,
+    CannotStart(Failure),
+    BuildEnded { build: BuildId, stopped: bool, description: String },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    Apply,
+    Wait(WaitReason),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Access {
+    Plan,
+    Apply,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Denial {
+    #[error("another build has claimed this job")]
+    Taken,
+    #[error("this build has not claimed this job")]
+    NotClaimed,
+    #[error("this job has ended")]
+    Ended,
+    #[error("the apply role is released only after the job's plan has passed its gate")]
+    BeforeGate,
+    #[error("this job's plan has changes that were not applied")]
+    Unapplied,
+    #[error("this job is already applying another plan")]
+    OtherPlan,
+}
+
+impl Job {
+    pub fn new(order: Order) -> Self {
+        Self { order, progress: Progress::default() }
+    }
+
+    pub fn claim(&mut self, claim: Claim) -> Result<(), Denial> {
+        if self.progress.outcome.is_some() {
+            return Err(Denial::Ended);
+        }
+        let build = claim.build.clone();
+        if self.progress.claim.get_or_insert(claim).build == build { Ok(()) } else { Err(Denial::Taken) }
+    }
+
+    pub fn claimed_by(&self, build: &BuildId) -> Result<&Claim, Denial> {
+        self.progress.claim.as_ref().filter(|claim| claim.build == *build).ok_or(Denial::NotClaimed)
+    }
+
+    pub fn allow(&self, build: &BuildId, access: Access) -> Result<(), Denial> {
+        self.claimed_by(build)?;
+        match (&self.progress.outcome, access, &self.progress.applying) {
+            (Some(_), ..) => Err(Denial::Ended),
+            (None, Access::Apply, None) => Err(Denial::BeforeGate),
+            _ => Ok(()),
+        }
+    }
+
+    /// The approved plan, if it is still fit to apply as it is.
+    pub fn reusable_plan(&self, max_age_seconds: u64) -> Option<&SavedPlan> {
+        let (plan, claim) = (&self.order.approval.as_ref()?.plan, self.progress.claim.as_ref()?);
+        (plan.state_tag == claim.state_tag && claim.at.saturating_sub(plan.made) <= max_age_seconds)
+            .then_some(plan)
+    }
+
+    /// Begins the apply of a plan that has changes, or ends the job to wait for a person.
+    pub fn gate(&mut self, build: &BuildId, plan: SavedPlan) -> Result<Verdict, Denial> {
+        self.claimed_by(build)?;
+        match (&self.progress.outcome, &self.progress.applying) {
+            (Some(Outcome::Waiting(_, reason)), _) => return Ok(Verdict::Wait(reason.clone())),
+            (Some(_), _) => return Err(Denial::Ended),
+            (None, Some(begun)) if begun.digest == plan.digest => return Ok(Verdict::Apply),
+            (None, Some(_)) => return Err(Denial::OtherPlan),
+            (None, None) => {}
+        }
+        let Some(reason) = self.order.reason_to_wait(&plan.digest) else {
+            self.progress.applying = Some(plan);
+            return Ok(Verdict::Apply);
+        };
+        self.progress.outcome = Some(Outcome::Waiting(plan, reason.clone()));
+        Ok(Verdict::Wait(reason))
+    }
+
+    /// `plan_is_empty` comes from the stored changeset, not from the build's word.
+    pub fn succeed(
+        &mut self,
+        build: &BuildId,
+        published: Published,
+        plan_is_empty: bool,
+    ) -> Result<(), Denial> {
+        if self.progress.applying.is_none() && !plan_is_empty {
+            return Err(Denial::Unapplied);
+        }
+        self.end(build, Outcome::Succeeded(published))
+    }
+
+    pub fn fail(&mut self, build: &BuildId, mut failure: Failure) -> Result<(), Denial> {
+        // Only the job knows whether begin-apply won.
+        failure.stage = match (&self.progress.applying, failure.stage) {
+            (Some(_), _) => Stage::Apply,
+            (None, Stage::Apply) => Stage::Plan,
+            (None, stage) => stage,
+        };
+        self.end(build, Outcome::Failed(failure.bounded()))
+    }
+
+    fn end(&mut self, build: &BuildId, outcome: Outcome) -> Result<(), Denial> {
+        self.claimed_by(build)?;
+        if *self.progress.outcome.get_or_insert(outcome.clone()) == outcome {
+            Ok(())
+        } else {
+            Err(Denial::Ended)
+        }
+    }
+
+    /// Ends the job unless the closure has been overtaken.
+    pub fn close(&mut self, closure: &Closure) {
+        if self.progress.outcome.is_none() {
+            self.progress.outcome = self.progress.closed_by(closure);
+        }
+    }
+}
+
+impl Progress {
+    /// How a closure ends a job that has got this far; `None` if it does not.
+    pub fn closed_by(&self, closure: &Closure) -> Option<Outcome> {
+        let failure = match (closure, &self.claim) {
+            (Closure::Superseded, _) => return self.applying.is_none().then_some(Outcome::Cancelled),
+            (Closure::CannotStart(failure), None) => failure.clone(),
+            (Closure::BuildEnded { stopped, description, .. }, None) => Failure::new(
+                Stage::Start,
+                if *stopped { Cause::Stopped } else { Cause::NeverStarted },
+                description,
+            ),
+            (Closure::BuildEnded { build, stopped, description }, Some(claim)) if claim.build == *build => {
+                let stage = if self.applying.is_some() { Stage::Apply } else { Stage::Plan };
+                Failure::new(stage, if *stopped { Cause::Stopped } else { Cause::Died }, description)
+            }
+            // Only the claiming build's fate counts.
+            (Closure::CannotStart(_) | Closure::BuildEnded { .. }, Some(_)) => return None,
+        };
+        Some(Outcome::Failed(failure.bounded()))
+    }
+}
+
+impl Order {
+    fn reason_to_wait(&self, digest: &Hash) -> Option<WaitReason> {
+        if let Some(approval) = &self.approval {
+            return (approval.plan.digest != *digest).then_some(WaitReason::PlanChanged);
+        }
+        // A plan against an empty state would make everything a second time.
+        if let Some(from) = &self.previous_state {
+            return Some(WaitReason::StateMoved { from: from.clone() });
+        }
+        match self.grant.approval {
+            ApprovalMode::Auto => None,
+            ApprovalMode::Reviewed => Some(WaitReason::NoPreview),
+            ApprovalMode::Manual => Some(WaitReason::Manual),
+        }
+    }
+}

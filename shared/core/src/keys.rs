@@ -1,0 +1,70 @@
+//! Where each document lives in the store. `infra/grants.tf` grants by these prefixes.
+
+use crate::hash::Hash;
+use crate::ids::{CommitId, JobId, RepositoryId};
+use crate::index::IndexOptions;
+use crate::state::StateLocation;
+
+pub const SETTINGS: &str = "settings.json";
+pub const ADMISSION: &str = "admission.json";
+pub const HASH_KEY: &str = "secrets/hash-key.json";
+
+pub fn ledger_head(repository: &RepositoryId) -> String {
+    format!("ledgers/{repository}/head.json")
+}
+
+pub fn ledger_page(repository: &RepositoryId, name: &str) -> String {
+    format!("ledgers/{repository}/pages/{name}.json")
+}
+
+pub fn inbox(repository: &RepositoryId) -> String {
+    format!("inbox/{repository}.json")
+}
+
+/// New options or a new release give a new key, so a stored index never goes stale.
+pub fn index(options: &IndexOptions, commit: &CommitId) -> String {
+    let variant = Hash::of(&(env!("CARGO_PKG_VERSION"), options));
+    format!("indexes/{}/{commit}-{}.json", options.repository, variant.short())
+}
+
+pub fn index_failure(repository: &RepositoryId) -> String {
+    format!("indexes/{repository}/failure.json")
+}
+
+pub fn bundle(repository: &RepositoryId, bundle: &Hash) -> String {
+    format!("bundles/{repository}/{bundle}.tar.gz")
+}
+
+pub fn job(repository: &RepositoryId, job: &JobId) -> String {
+    format!("jobs/{repository}/{job}.json")
+}
+
+pub fn claim(state: &StateLocation) -> String {
+    format!("claims/{}.json", Hash::of(state))
+}
+
+pub fn alert(event: &str) -> String {
+    format!("alerts/{event}.json")
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Artifact {
+    /// The plan file with the working directory that it was made in.
+    Plan,
+    Changeset,
+    Log,
+    /// A state that the tool could not upload. Kept apart because it must never expire.
+    ErroredState,
+}
+
+impl Artifact {
+    pub fn key(self, repository: &RepositoryId, job: &JobId) -> String {
+        let (prefix, name) = match self {
+            Self::Plan => ("artifacts", "plan.tar.gz"),
+            Self::Changeset => ("artifacts", "changeset.json"),
+            Self::Log => ("artifacts", "log.txt"),
+            Self::ErroredState => ("recovered", "errored.tfstate"),
+        };
+        format!("{prefix}/{repository}/{job}/{name}")
+    }
+}

@@ -1,0 +1,111 @@
+//! What Weir's parts say to each other.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::command::Command;
+use crate::failure::Failure;
+use crate::hash::HashKey;
+use crate::ids::{RepositoryId, Time};
+use crate::job::{Access, JobRef, Order, Published, SavedPlan, Verdict};
+
+/// A queue message that asks the conductor to look at a repository.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Hint {
+    pub repository: RepositoryId,
+}
+
+/// Asks the indexer for the deploy branch's tip.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct IndexRequest {
+    pub repository: RepositoryId,
+    /// Tells this request's failure from an earlier one's.
+    pub serial: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct IndexFailure {
+    pub serial: u64,
+    pub message: String,
+}
+
+/// A call to the broker.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Envelope {
+    /// A [`Request`] as JSON text, so that both sides hash the same bytes.
+    pub request: String,
+    /// The query of a presigned `GetCallerIdentity`, which signs the audience and that hash.
+    pub proof: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "call", rename_all = "snake_case")]
+pub enum Request {
+    /// From a build.
+    Job { job: JobRef, step: Step },
+    /// From a person. `nonce` makes a repeated call count once.
+    Command { repository: RepositoryId, command: Command, nonce: String },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Step {
+    Claim,
+    Credentials(Access),
+    /// The changeset is uploaded, and so is the plan unless the approved one is `reused`.
+    Gate {
+        reused: bool,
+    },
+    Succeed(Published),
+    Fail(Failure),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Response {
+    Assignment(Box<Assignment>),
+    Sessions(Box<Sessions>),
+    Verdict(Verdict),
+    Recorded,
+    /// The command's number in the repository's inbox.
+    Queued(u64),
+    /// Final: asking again will not help.
+    Refused(String),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Assignment {
+    pub order: Order,
+    pub store: String,
+    pub hash_key: HashKey,
+    /// The approved plan to apply in place of making one.
+    pub reuse: Option<SavedPlan>,
+    /// Seconds from now until the tool gets its one SIGINT.
+    pub interrupt_after: u64,
+    /// Seconds from now until the tool is killed, leaving time to report.
+    pub kill_after: u64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Sessions {
+    pub provider: Session,
+    pub state: Session,
+    pub artifacts: Session,
+    /// One for each of the grant's `reads`.
+    pub reads: Vec<Session>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Session {
+    pub access_key_id: String,
+    pub secret_access_key: String,
+    pub session_token: String,
+    pub expires: Time,
+}
+
+impl fmt::Debug for Session {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "Session({})", self.access_key_id)
+    }
+}
