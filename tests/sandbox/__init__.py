@@ -1,0 +1,1 @@
+"""Weir on loopback: the shipped module and zips, deployed to an emulated AWS."""

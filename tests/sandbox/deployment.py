@@ -1,0 +1,120 @@
+"""Weir, deployed to the emulated cloud by a real `tofu apply`."""
+
+import json
+import secrets
+import shutil
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric import rsa
+
+from sandbox.cloud import Cloud, SandboxError, run
+from sandbox.layout import GITHUB_OWNER, PROJECT, ROOT_CREDENTIALS, Host
+
+MAX_BUILDS = 4
+_APP_ID = "1001"
+
+
+@dataclass(frozen=True)
+class Bound:
+    """A repository and its one binding, less the roles and approvers that all bindings share."""
+
+    name: str
+    host: Host = "github"
+    binding: Mapping[str, object] = field(default_factory=dict)
+
+    def variable(self) -> dict[str, object]:
+        return {
+            "github": f"{GITHUB_OWNER}/{self.name}" if self.host == "github" else None,
+            "codecommit": self.name if self.host == "codecommit" else None,
+            "binding": {"approval": "auto", **self.binding},
+        }
+
+
+class Deployment:
+    """What `deploy` left in a cloud. Any process can make one."""
+
+    def __init__(self, cloud: Cloud) -> None:
+        self.cloud = cloud
+        outputs = json.loads((_root(cloud) / "terraform.tfstate").read_text())["outputs"]
+        self.weir: dict[str, Any] = outputs["weir"]["value"]
+        self.users: dict[str, dict[str, str]] = outputs["users"]["value"]
+        self.inbox_url: str = outputs["inbox_url"]["value"]
+
+    def environment(self, user: str = "approver") -> dict[str, str]:
+        return self.cloud.environment() | self.users[user]
+
+    def webhook_secret(self) -> str:
+        name = self.weir["github_parameters"]["webhook-secret"]
+        parameter = self.cloud.client("ssm").get_parameter(Name=name, WithDecryption=True)
+        return str(parameter["Parameter"]["Value"])
+
+
+def deploy(cloud: Cloud, repositories: Iterable[Bound]) -> Deployment:
+    """Deploys the current module and zips. It may be called again with other repositories."""
+    if not (PROJECT / "infra/dist").is_dir():
+        raise SandboxError("The functions are not built. Run `make build`.")
+    bound = {}
+    for repository in repositories:
+        cloud.create_repository(repository.host, repository.name)
+        bound[repository.name] = repository.variable()
+
+    # A copy, so that sandboxes share no state or lock file. The link keeps the module's path true.
+    root = _root(cloud)
+    is_first = not root.exists()
+    shutil.copytree(Path(__file__).with_name("root"), root, dirs_exist_ok=True)
+    if is_first:
+        (cloud.directory / "infra").symlink_to(PROJECT / "infra")
+    variables = {"endpoint": cloud.endpoint, "max_builds": MAX_BUILDS, "repositories": bound}
+    (root / "terraform.tfvars.json").write_text(json.dumps(variables))
+
+    environment = cloud.environment() | ROOT_CREDENTIALS
+    run("tofu", "init", "-no-color", env=environment, cwd=root)
+    # Most of the time goes to the provider's fixed waits, so let them all overlap.
+    log = run(
+        "tofu", "apply", "-no-color", "-auto-approve", "-parallelism=50", env=environment, cwd=root
+    )
+    (cloud.directory / "apply.log").write_text(log)
+
+    deployment = Deployment(cloud)
+    if is_first:
+        _install_github_app(deployment)
+    return deployment
+
+
+def _root(cloud: Cloud) -> Path:
+    return cloud.directory / "tests/sandbox/root"
+
+
+def key_pair() -> tuple[str, str]:
+    """A private key in the form that GitHub hands out, and its public key."""
+    key = rsa.generate_private_key(public_exponent=65537, key_size=2048)
+    pem = serialization.Encoding.PEM
+    private = key.private_bytes(
+        pem, serialization.PrivateFormat.TraditionalOpenSSL, serialization.NoEncryption()
+    )
+    public = key.public_key().public_bytes(pem, serialization.PublicFormat.SubjectPublicKeyInfo)
+    return private.decode(), public.decode()
+
+
+def _install_github_app(deployment: Deployment) -> None:
+    private_key, public_key = key_pair()
+    secret = secrets.token_hex(20)
+    values = {"app-id": _APP_ID, "private-key": private_key, "webhook-secret": secret}
+    for name, value in values.items():
+        deployment.cloud.client("ssm").put_parameter(
+            Name=deployment.weir["github_parameters"][name],
+            Value=value,
+            Type="SecureString",
+            KeyId=deployment.weir["kms_key_arn"],
+        )
+    deployment.cloud.control(
+        "register_app",
+        app_id=_APP_ID,
+        public_key=public_key,
+        webhook_url=deployment.weir.get("webhook_url"),
+        webhook_secret=secret,
+    )

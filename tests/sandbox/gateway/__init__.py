@@ -1,0 +1,1 @@
+"""One HTTP front for MiniStack that adds the services and refusals it lacks."""

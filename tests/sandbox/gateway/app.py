@@ -1,0 +1,121 @@
+"""Routes each request to MiniStack or to a service that the gateway supplies."""
+
+import asyncio
+import logging
+import re
+from collections import Counter
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from sandbox.gateway import emulator, strictness
+from sandbox.gateway.codebuild import CodeBuild
+from sandbox.gateway.codecommit import CodeCommit
+from sandbox.gateway.control import Control
+from sandbox.gateway.emulator import Call
+from sandbox.gateway.events import Events
+from sandbox.gateway.faults import Faults
+from sandbox.gateway.github import GitHub
+from sandbox.gateway.wire import AwsError, Request, Response, json_response
+from sandbox.layout import Layout
+
+# A client that uses the gateway as its proxy puts the host in the request line.
+_OWN_ORIGIN = re.compile(r"^http://([\w.-]+\.)?127\.0\.0\.1:\d+")
+
+
+class Gateway:
+    """An ASGI application."""
+
+    def __init__(self, layout: Layout) -> None:
+        self._endpoint = layout.endpoint
+        self._calls: Counter[tuple[str, str, int]] = Counter()
+        self._faults = Faults()
+        events = Events(layout.endpoint, self._faults)
+        self._github = GitHub(layout, self._faults)
+        self._codecommit = CodeCommit(layout, events)
+        self._codebuild = CodeBuild(layout, events, self._faults)
+        self._control = Control(self._faults, events, self._codebuild, self._github, self._calls)
+        self._supplied = {
+            "codebuild:StartBuild": self._codebuild.start_build,
+            "codebuild:BatchGetBuilds": self._codebuild.batch_get_builds,
+            "codebuild:StopBuild": self._codebuild.stop_build,
+            "codecommit:GetRepository": self._codecommit.get_repository,
+            "codecommit:GetBranch": self._codecommit.get_branch,
+        }
+
+    async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
+        if scope["type"] != "http":
+            await emulator.asgi_app(scope, receive, send)
+            return
+        body = bytearray()
+        while True:
+            message = await receive()
+            if message["type"] == "http.disconnect":
+                return
+            body += message["body"]
+            if not message.get("more_body"):
+                break
+        path = _OWN_ORIGIN.sub("", scope["raw_path"].decode())
+        query = scope["query_string"].decode()
+        response = await self._route(
+            Request(scope["method"], path, query, list(scope["headers"]), bytes(body))
+        )
+        headers = {"content-length": str(len(response.body))} | response.headers
+        encoded = [(name.encode(), value.encode("latin-1")) for name, value in headers.items()]
+        await send({"type": "http.response.start", "status": response.status, "headers": encoded})
+        await send({"type": "http.response.body", "body": response.body})
+
+    async def _route(self, request: Request) -> Response:
+        match request.path.split("/"):
+            case ["", "_control", name]:
+                method = getattr(self._control, name)
+                return json_response(await asyncio.to_thread(method, **request.json))
+            case ["", "_credentials", build]:
+                return self._container_credentials(build)
+            case ["", "_github", *_]:
+                return await asyncio.to_thread(self._github.handle, request)
+            case ["", "v1", "repos", *_]:
+                return await asyncio.to_thread(self._codecommit.serve_git, request)
+            case ["", *_]:
+                return await self._aws(emulator.identify(request))
+            case _:
+                logging.warning("Refused a request for %s", request.path)
+                return Response(403, b"The sandbox reaches nothing outside loopback.")
+
+    async def _aws(self, call: Call) -> Response:
+        try:
+            response = await self._answer(call)
+        except AwsError as error:
+            response = error.response(call.service)
+        self._calls[call.action, call.caller.arn, response.status] += 1
+        if response.status == 403:
+            logging.warning(
+                "Denied %s on %s to %s", call.action, call.request.path, call.caller.arn
+            )
+        return response
+
+    async def _answer(self, call: Call) -> Response:
+        request = call.request
+        text = call.caller.arn.encode(), request.path.encode(), request.body
+        if fault := self._faults.strike(call.action, *text):
+            raise AwsError(fault.status, fault.code, "The sandbox was told to fail this call.")
+        if supplied := self._supplied.get(call.action):
+            emulator.authenticate(call)
+            return json_response(await asyncio.to_thread(supplied, call))
+        await asyncio.to_thread(strictness.check_request, call, self._endpoint)
+        response = await emulator.forward(request)
+        strictness.check_response(call, response)
+        return response
+
+    def _container_credentials(self, build_id: str) -> Response:
+        build = self._codebuild.builds.get(build_id)
+        if build is None or build.status != "IN_PROGRESS":
+            return Response(404)
+        expires = datetime.now(UTC) + timedelta(hours=1)
+        return json_response(
+            {
+                "AccessKeyId": build.credentials["AccessKeyId"],
+                "SecretAccessKey": build.credentials["SecretAccessKey"],
+                "Token": build.credentials["SessionToken"],
+                "Expiration": f"{expires:%Y-%m-%dT%H:%M:%SZ}",
+            }
+        )

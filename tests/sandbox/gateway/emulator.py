@@ -1,0 +1,144 @@
+"""The only module that imports MiniStack, whose internals a new version may change."""
+
+import asyncio
+import secrets
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+from xml.etree import ElementTree
+
+from ministack import app as ministack
+from ministack.core import iam_actions, responses, router
+from ministack.core import iam_evaluator as iam
+from ministack.services import kms, s3, sqs, ssm, sts
+
+from sandbox.gateway.wire import AwsError, Json, Request, Response
+from sandbox.layout import ACCOUNT, REGION
+
+asgi_app: Any = ministack.app
+
+
+@dataclass(frozen=True)
+class Caller:
+    access_key: str
+    arn: str = ""
+    secret_key: str = ""
+    session_token: str | None = None
+
+
+@dataclass(frozen=True)
+class Call:
+    """A request to an AWS API. Its signature has not been checked yet."""
+
+    request: Request
+    service: str
+    action: str
+    caller: Caller
+
+
+def find_caller(access_key: str) -> Caller:
+    """Also selects the key's account for the rest of this request."""
+    responses.set_request_account_id(ministack._request_account_scope(access_key))
+    iam.pin_request_origin("127.0.0.1", True)
+    found = iam.resolve_credential(access_key)
+    if isinstance(found, iam.CredentialResolutionError):
+        return Caller(access_key)
+    return Caller(access_key, found.principal_arn, found.secret_access_key, found.session_token)
+
+
+def identify(request: Request) -> Call:
+    method, path, headers, body = request.method, request.path, request.headers, request.body
+    caller = find_caller(router.extract_access_key_id(headers, request.query) or "")
+    target = headers.get("x-amz-target", "")
+    if target.startswith("CodeCommit_"):
+        return Call(request, "codecommit", f"codecommit:{target.partition('.')[2]}", caller)
+    if ".lambda-url." in headers.get("host", ""):
+        return Call(request, "lambda", "lambda:InvokeFunctionUrl", caller)
+    parameters = ministack._routing_params(method, path, headers, body, request.query)
+    service = router.detect_service(method, path, headers, parameters)
+    action = iam_actions.extract_iam_action(service, method, path, headers, body, parameters)
+    return Call(request, service, action or f"{service}:?", caller)
+
+
+async def forward(request: Request) -> Response:
+    inbox: asyncio.Queue[Json] = asyncio.Queue()
+    inbox.put_nowait({"type": "http.request", "body": request.body})
+    response = Response(500)
+
+    async def send(message: Json) -> None:
+        response.status = message.get("status", response.status)
+        response.body += message.get("body", b"")
+        response.headers.update(
+            (name.decode().lower(), value.decode("latin-1"))
+            for name, value in message.get("headers", [])
+        )
+
+    scope = {
+        "type": "http",
+        # The gateway stands where AWS ends TLS, so that aws:SecureTransport holds.
+        "scheme": "https",
+        "method": request.method,
+        "path": request.path,
+        "raw_path": request.raw_path.encode(),
+        "query_string": request.query_string.encode(),
+        "headers": request.raw_headers,
+    }
+    await asgi_app(scope, inbox.get, send)
+    return response
+
+
+def authenticate(call: Call) -> None:
+    """Checks the signature of a call that MiniStack will not see."""
+    request = call.request
+    iam.pin_signed_request(request.method, request.raw_path, request.query, request.raw_headers)
+    iam.pin_signed_body(request.body)
+    if not call.caller.access_key or iam.check_credentials(call.caller.access_key):
+        raise AwsError(400, "InvalidSignatureException", "The signature or its key is not valid.")
+
+
+def authorize(
+    caller: Caller, action: str, resource: str, context: Mapping[str, object] | None = None
+) -> None:
+    """Evaluates the caller's deployed policies, session policies included."""
+    service = action.partition(":")[0]
+    if iam.enforce(caller.access_key, action, service, REGION, resource, context):
+        message = f"User: {caller.arn} is not authorized to perform: {action} on {resource}"
+        raise AwsError(403, "AccessDenied", message)
+
+
+def open_session(role_arn: str, name: str) -> dict[str, str]:
+    """Assumes a role as an AWS service would."""
+    access_key = f"ASIA{secrets.token_hex(8).upper()}"
+    session = {"SecretAccessKey": secrets.token_hex(20), "SessionToken": secrets.token_hex(64)}
+    role = role_arn.rpartition("/")[2]
+    identity = {
+        "Arn": f"arn:aws:sts::{ACCOUNT}:assumed-role/{role}/{name}",
+        "UserId": f"{sts._role_id(role_arn)}:{name}",
+        "AccountId": ACCOUNT,
+        "Expiration": time.time() + 36 * 3600,
+    }
+    sts.register_session(access_key, session | identity)
+    return {"AccessKeyId": access_key, **session}
+
+
+def queue_admits_rule(queue_arn: str, rule_arn: str) -> bool:
+    return bool(sqs.queue_policy_allows(queue_arn, "events.amazonaws.com", rule_arn, ACCOUNT))
+
+
+def customer_key(reference: str | None) -> str | None:
+    """The ARN of a key that a policy must grant, which an AWS-managed key is not."""
+    if not reference or "alias/aws/" in reference:
+        return None
+    key = kms._resolve_key(reference)
+    return str(key["Arn"]) if key else None
+
+
+def bucket_key(bucket: str) -> str | None:
+    settings = s3._bucket_encryption.get(bucket)
+    return ElementTree.fromstring(settings).findtext(".//{*}KMSMasterKeyID") if settings else None
+
+
+def parameter_key(name: str) -> str | None:
+    key: str | None = ssm._parameters.get(name, {}).get("KeyId")
+    return key

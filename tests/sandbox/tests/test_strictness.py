@@ -1,0 +1,169 @@
+"""What Weir relies on AWS to refuse, whether MiniStack refuses it or the gateway does."""
+
+import json
+from http.client import HTTPConnection
+
+import pytest
+from botocore.auth import SigV4QueryAuth
+from botocore.awsrequest import AWSRequest
+from botocore.credentials import Credentials
+from botocore.exceptions import ClientError
+
+from sandbox.cloud import SandboxError
+from sandbox.layout import REGION
+
+
+def get(cloud, target, headers):
+    connection = HTTPConnection("127.0.0.1", cloud.port)
+    connection.request("GET", target, headers=headers)
+    response = connection.getresponse()
+    return response.status, response.read().decode()
+
+
+@pytest.fixture
+def bucket(cloud, name):
+    cloud.client("s3").create_bucket(Bucket=name)
+    return name
+
+
+@pytest.fixture
+def key(cloud):
+    return cloud.client("kms").create_key()["KeyMetadata"]["Arn"]
+
+
+def test_a_presigned_identity_holds_only_with_its_signed_headers(cloud, session):
+    url = f"{cloud.endpoint}/?Action=GetCallerIdentity&Version=2011-06-15"
+    request = AWSRequest("GET", url, {"x-weir-audience": "ours"})
+    SigV4QueryAuth(Credentials(*session("s3:*").values()), "sts", REGION, 60).add_auth(request)
+    target = request.url.removeprefix(cloud.endpoint)
+
+    status, body = get(cloud, target, {"x-weir-audience": "ours"})
+    assert status == 200
+    assert "/tester</Arn>" in body
+    assert get(cloud, target, {"x-weir-audience": "theirs"})[0] == 403
+    assert get(cloud, target, {})[0] == 403
+
+
+def test_a_session_policy_narrows_its_role(cloud, session, bucket):
+    only = {"Effect": "Allow", "Action": "s3:PutObject", "Resource": f"arn:aws:s3:::{bucket}/mine"}
+    s3 = cloud.client("s3", session("s3:*", Policy=json.dumps({"Statement": [only]})))
+    s3.put_object(Bucket=bucket, Key="mine")
+    with pytest.raises(ClientError, match="AccessDenied"):
+        s3.put_object(Bucket=bucket, Key="theirs")
+
+
+@pytest.mark.parametrize(
+    ("option", "longest", "refused"),
+    [
+        ("RoleSessionName", "a" * 64, "a" * 65),
+        ("RoleSessionName", "a+=,.@-_", "services/api"),
+        ("ExternalId", "a:/b", "a b"),
+        ("DurationSeconds", 3600, 3601),
+        (
+            "Policy",
+            *(
+                '{"Statement":{"Effect":"Allow","Action":"*","Resource":"*"}}'.ljust(n)
+                for n in (2048, 2049)
+            ),
+        ),
+    ],
+    ids=["name length", "name characters", "external id", "chained duration", "policy length"],
+)
+def test_assume_role_has_limits(cloud, session, role, option, longest, refused):
+    sts = cloud.client("sts", session("sts:AssumeRole"))
+    request = {"RoleArn": role("s3:*"), "RoleSessionName": "chained"}
+    sts.assume_role(**request | {option: longest})
+    with pytest.raises(ClientError, match="ValidationError"):
+        sts.assume_role(**request | {option: refused})
+
+
+def test_conditional_writes_and_versions(cloud, bucket):
+    s3 = cloud.client("s3")
+    s3.put_bucket_versioning(Bucket=bucket, VersioningConfiguration={"Status": "Enabled"})
+    where = {"Bucket": bucket, "Key": "document"}
+    first = s3.put_object(**where, Body="one", IfNoneMatch="*")
+    s3.put_object(**where, Body="two", IfMatch=first["ETag"])
+    for condition in ({"IfNoneMatch": "*"}, {"IfMatch": first["ETag"]}):
+        with pytest.raises(ClientError, match="PreconditionFailed"):
+            s3.put_object(**where, Body="three", **condition)
+    assert s3.get_object(**where, VersionId=first["VersionId"])["Body"].read() == b"one"
+
+
+def test_a_missing_key_reads_as_denied_without_list_bucket(cloud, session, bucket):
+    for actions, code in [("s3:GetObject", "AccessDenied"), ("s3:*", "NoSuchKey")]:
+        with pytest.raises(ClientError, match=code):
+            cloud.client("s3", session(actions)).get_object(Bucket=bucket, Key="missing")
+
+
+def test_a_customer_key_needs_its_own_grant(cloud, session, name, bucket, key):
+    default = {"SSEAlgorithm": "aws:kms", "KMSMasterKeyID": key}
+    cloud.client("s3").put_bucket_encryption(
+        Bucket=bucket,
+        ServerSideEncryptionConfiguration={
+            "Rules": [{"ApplyServerSideEncryptionByDefault": default}]
+        },
+    )
+    cloud.client("ssm").put_parameter(Name=name, Value="x", Type="SecureString", KeyId=key)
+    topic = cloud.client("sns").create_topic(Name=name, Attributes={"KmsMasterKeyId": key})
+    calls = [
+        ("s3", "put_object", {"Bucket": bucket, "Key": "sealed"}),
+        ("s3", "get_object", {"Bucket": bucket, "Key": "sealed"}),
+        ("ssm", "get_parameter", {"Name": name, "WithDecryption": True}),
+        ("sns", "publish", {"TopicArn": topic["TopicArn"], "Message": "hello"}),
+    ]
+    for service, operation, arguments in calls:
+        via = {"StringEquals": {"kms:ViaService": f"{service}.{REGION}.amazonaws.com"}}
+        granted = session(f"{service}:*", {"Action": "kms:*", "Condition": via})
+        getattr(cloud.client(service, granted), operation)(**arguments)
+        with pytest.raises(ClientError, match="kms:"):
+            getattr(cloud.client(service, session(f"{service}:*")), operation)(**arguments)
+
+
+@pytest.mark.parametrize("subject", ["two\nlines", "x" * 100])
+def test_sns_refuses_a_bad_subject(cloud, name, subject):
+    sns = cloud.client("sns")
+    topic = sns.create_topic(Name=name)["TopicArn"]
+    sns.publish(TopicArn=topic, Message="hello", Subject="x" * 99)
+    with pytest.raises(ClientError, match="InvalidParameter"):
+        sns.publish(TopicArn=topic, Message="hello", Subject=subject)
+
+
+@pytest.mark.parametrize(("count", "size"), [(11, 1), (1, 1 << 20)])
+def test_put_events_has_limits(cloud, count, size):
+    entry = {"Source": "test", "DetailType": "test", "Detail": json.dumps({"text": "x" * size})}
+    with pytest.raises(ClientError, match="ValidationException"):
+        cloud.client("events").put_events(Entries=[entry] * count)
+
+
+def test_a_fifo_group_waits_for_its_message_in_flight(cloud, name):
+    sqs = cloud.client("sqs")
+    attributes = {"FifoQueue": "true", "ContentBasedDeduplication": "true"}
+    url = sqs.create_queue(QueueName=f"{name}.fifo", Attributes=attributes)["QueueUrl"]
+    for body in ["a1", "a1", "a2", "b1"]:
+        sqs.send_message(QueueUrl=url, MessageBody=body, MessageGroupId=body[0])
+    first, second = (sqs.receive_message(QueueUrl=url)["Messages"][0] for _ in range(2))
+    sqs.delete_message(QueueUrl=url, ReceiptHandle=first["ReceiptHandle"])
+    third = sqs.receive_message(QueueUrl=url)["Messages"][0]
+    assert [message["Body"] for message in (first, second, third)] == ["a1", "b1", "a2"]
+
+
+def test_a_fault_fails_the_chosen_calls_and_calls_are_counted(cloud, session, bucket):
+    credentials = session("s3:*")
+    s3 = cloud.client("s3", credentials)
+    with cloud.fault("s3:PutObject", "/chosen", times=1, status=503, code="SlowDown"):
+        s3.put_object(Bucket=bucket, Key="other")
+        with pytest.raises(ClientError, match="SlowDown"):
+            s3.put_object(Bucket=bucket, Key="chosen")
+        s3.put_object(Bucket=bucket, Key="chosen")
+
+    caller = cloud.client("sts", credentials).get_caller_identity()["Arn"]
+    assert cloud.control("count_calls", action="s3:PutObject", caller=caller) == 3
+    assert cloud.control("count_calls", caller=caller, status=503) == 1
+    with pytest.raises(SandboxError, match="never struck"), cloud.fault("s3:PutObject", "/unused"):
+        pass
+
+
+def test_as_a_proxy_the_gateway_serves_only_its_own_hosts(cloud):
+    own = f"http://123456789012.127.0.0.1:{cloud.port}"
+    assert get(cloud, f"{own}/_ministack/health", {})[0] == 200
+    assert get(cloud, "http://outside.invalid/_ministack/health", {})[0] == 403

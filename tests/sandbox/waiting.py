@@ -1,0 +1,19 @@
+"""Waiting on conditions."""
+
+import time
+from collections.abc import Callable
+from typing import TypeVar
+
+from sandbox.cloud import SandboxError
+
+T = TypeVar("T")
+
+
+def until(what: str, probe: Callable[[], T | None], seconds: float = 120) -> T:
+    """Returns the first true value that `probe` gives."""
+    deadline = time.monotonic() + seconds
+    while not (found := probe()):
+        if time.monotonic() > deadline:
+            raise SandboxError(f"Waited {seconds:g} s for {what}.")
+        time.sleep(0.2)
+    return found

@@ -1,0 +1,37 @@
+"""A developer's clone of a repository on one of the sandbox's git hosts."""
+
+from collections.abc import Mapping
+
+from sandbox.cloud import Cloud, run
+from sandbox.layout import DEVELOPER, Host
+
+AUTHOR_NAME = "Ada Lovelace"
+AUTHOR_EMAIL = "ada@acme.example"
+
+
+def remote_url(cloud: Cloud, host: Host, name: str) -> str:
+    return cloud.clone_url(host, name).replace("://", f"://{':'.join(DEVELOPER)}@")
+
+
+class Worktree:
+    def __init__(self, cloud: Cloud, host: Host, name: str) -> None:
+        self.path = cloud.directory / "clones" / name
+        self.path.mkdir(parents=True)
+        self._environment = cloud.environment()
+        self.git("init", "--initial-branch=main")
+        self.git("config", "user.name", AUTHOR_NAME)
+        self.git("config", "user.email", AUTHOR_EMAIL)
+        self.git("remote", "add", "origin", remote_url(cloud, host, name))
+
+    def git(self, *arguments: str) -> str:
+        return run("git", *arguments, env=self._environment, cwd=self.path).strip()
+
+    def push(self, files: Mapping[str, str], message: str = "Change the infrastructure") -> str:
+        """Writes `files`, commits the whole tree and pushes it. Returns the commit."""
+        for name, text in files.items():
+            (self.path / name).parent.mkdir(parents=True, exist_ok=True)
+            (self.path / name).write_text(text)
+        self.git("add", "--all")
+        self.git("commit", "--allow-empty", "--message", message)
+        self.git("push", "--force", "origin", "HEAD")
+        return self.git("rev-parse", "HEAD")
