@@ -76,6 +76,7 @@ def start(directory: Path) -> Iterator[Cloud]:
     with socket.create_server(("127.0.0.1", 0)) as listener:
         cloud = Cloud(directory, listener.getsockname()[1])
         cloud.shared.mkdir()
+        (directory / "port").write_text(str(cloud.port))
         (directory / "tmp").mkdir()
         arguments = [str(directory), str(cloud.port), str(listener.fileno())]
         with (directory / "gateway.log").open("w") as log:
@@ -96,6 +97,11 @@ def start(directory: Path) -> Iterator[Cloud]:
             log_text = (directory / "gateway.log").read_text()
             raise SandboxError(f"The gateway did not start:\n{log_text}") from error
         yield cloud
+
+
+def attach(directory: Path) -> Cloud:
+    """A handle to a cloud that another process started."""
+    return Cloud(directory, int((directory / "port").read_text()))
 
 
 def _gateway_environment(cloud: Cloud) -> dict[str, str]:

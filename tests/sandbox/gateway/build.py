@@ -40,7 +40,7 @@ class Build:
         self._layout = layout
         self._number = number
         self._image = request.get("imageOverride", project["environment"]["image"])
-        self._minutes: int = request.get("timeoutInMinutesOverride", project["timeoutInMinutes"])
+        self._minutes = request.get("timeoutInMinutesOverride") or project["timeoutInMinutes"]
         variables = project["environment"].get("environmentVariables", [])
         variables = variables + request.get("environmentVariablesOverride", [])
         self._variables = {variable["name"]: variable["value"] for variable in variables}
