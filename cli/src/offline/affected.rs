@@ -32,9 +32,9 @@ pub fn run(repository: &Repository, arguments: &Arguments, json: bool) -> Result
     };
     let base = repository.snapshot(Some(&base), None)?;
     let head = repository.snapshot(head, Some(&base))?;
-    let (options, cache) = (weir_index::offline_options(), Cache::default());
-    let before = weir_index::index_with(&base, &options, &cache)?;
-    let now = weir_index::index_with(&head, &options, &cache)?;
+    let cache = Cache::default();
+    let before = weir_index::survey(&base, &cache)?;
+    let now = weir_index::survey(&head, &cache)?;
     let affected =
         affected(Side { snapshot: &base, indexed: &before }, Side { snapshot: &head, indexed: &now });
     if json {
@@ -60,7 +60,7 @@ fn text(affected: &Affected) -> String {
             Change::Removed => "removed",
             Change::Moved => "moved",
         };
-        lines.push(format!("{change:10}  {}\n", target.id));
+        lines.push(format!("{change:10}  {}{}\n", target.id, if target.not_run { " (not run)" } else { "" }));
         let more = target.reasons.len().checked_sub(SHOWN + 1).map(|more| format!("and {} more", more + 1));
         let reasons = target.reasons.iter().take(SHOWN).map(explain).chain(more);
         lines.extend(reasons.map(|reason| format!("{:14}{reason}\n", "")));

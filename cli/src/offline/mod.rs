@@ -14,7 +14,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{Args, Subcommand};
 use serde::Serialize;
-use weir_index::{Indexed, Repository, Snapshot};
+use weir_index::{Cache, Indexed, Repository, Snapshot};
 
 #[derive(Debug, Subcommand)]
 pub enum Command {
@@ -58,7 +58,7 @@ pub fn run(command: Command, directory: &Path, json: bool) -> Result<ExitCode> {
 impl Revision {
     fn read(&self, repository: &Repository) -> Result<(Snapshot, Indexed)> {
         let snapshot = repository.snapshot(self.rev.as_deref(), None)?;
-        let indexed = weir_index::index(&snapshot, &weir_index::offline_options())?;
+        let indexed = weir_index::survey(&snapshot, &Cache::default())?;
         Ok((snapshot, indexed))
     }
 }

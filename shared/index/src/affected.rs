@@ -6,7 +6,7 @@ use serde::Serialize;
 use weir_core::ids::TargetId;
 use weir_core::index::{Diagnostic, Execution, Target};
 
-use crate::inputs::{Cause, Role};
+use crate::inputs::{Cause, InputSet, Role};
 use crate::problem::Site;
 use crate::snapshot::{File, Snapshot};
 use crate::{Indexed, config, path};
@@ -28,6 +28,9 @@ pub struct Changed {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub moved_from: Option<TargetId>,
     pub reasons: Vec<Reason>,
+    /// Its backend is not S3.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub not_run: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -88,18 +91,27 @@ impl<'a> Side<'a> {
         self.targets().iter().enumerate().map(|(position, target)| (&target.id, position)).collect()
     }
 
-    fn files(self, position: usize) -> BTreeMap<&'a str, (&'a File, &'a Cause)> {
-        let files = self.indexed.details[position]
-            .files
-            .iter()
-            .map(|(file, cause)| (self.snapshot.file(*file), cause));
-        files.map(|(file, cause)| (&*file.path, (file, cause))).collect()
+    fn file(self, path: &str) -> Option<&'a File> {
+        self.snapshot.find(path).map(|file| self.snapshot.file(file))
+    }
+
+    fn inputs(self, position: usize) -> &'a InputSet {
+        &self.indexed.details[position].inputs
+    }
+
+    /// Why a path is among a target's inputs, if it is.
+    fn cause(self, position: usize, path: &str) -> Option<&'a Cause> {
+        self.inputs(position).cause(self.snapshot.find(path)?)
+    }
+
+    fn traced(self, position: usize) -> impl Iterator<Item = &'a str> {
+        self.inputs(position).traced.iter().map(|(file, _)| &*self.snapshot.file(*file).path)
     }
 
     /// The contents of the files in a target's own directory.
     fn contents(self, position: usize) -> BTreeSet<gix::ObjectId> {
-        let own = self.files(position).into_values().filter(|(_, cause)| cause.role == Role::Component);
-        own.map(|(file, _)| file.id).collect()
+        let own = self.inputs(position).traced.iter().filter(|(_, cause)| cause.role == Role::Component);
+        own.map(|(file, _)| self.snapshot.file(*file).id).collect()
     }
 }
 
@@ -110,13 +122,20 @@ impl Reason {
 }
 
 fn changed(target: &Target, change: Change, reasons: Vec<Reason>) -> Changed {
-    Changed { id: target.id.clone(), component: target.component.clone(), change, moved_from: None, reasons }
+    Changed {
+        id: target.id.clone(),
+        component: target.component.clone(),
+        change,
+        moved_from: None,
+        reasons,
+        not_run: false,
+    }
 }
 
-pub fn affected(base: Side, head: Side) -> Affected {
-    let (before, now) = (base.positions(), head.positions());
+pub fn affected<'a>(base: Side<'a>, head: Side<'a>) -> Affected {
+    let (before, after) = (base.positions(), head.positions());
     let mut gone: BTreeSet<_> =
-        (0..base.targets().len()).filter(|old| !now.contains_key(&base.targets()[*old].id)).collect();
+        (0..base.targets().len()).filter(|old| !after.contains_key(&base.targets()[*old].id)).collect();
     let unknown: BTreeSet<_> = head.indexed.index.unknown.iter().map(String::as_str).collect();
     let hider = |old: usize| {
         path::ancestors(&base.targets()[old].component).find(|directory| unknown.contains(directory))
@@ -125,19 +144,28 @@ pub fn affected(base: Side, head: Side) -> Affected {
         (0..head.targets().len()).filter(|new| !before.contains_key(&head.targets()[*new].id)).collect();
     let moves = find_moves(base, head, gone.iter().copied().filter(|old| hider(*old).is_none()), &added);
 
+    let only_in = |one: Side<'a>, other: Side<'a>| {
+        one.snapshot
+            .files()
+            .iter()
+            .filter(move |file| other.file(&file.path) != Some(file))
+            .map(|file| &*file.path)
+    };
+    let edited: BTreeSet<_> = only_in(base, head).chain(only_in(head, base)).collect();
+
     let mut targets = Vec::new();
     for (position, target) in head.targets().iter().enumerate() {
         match (before.get(&target.id), moves.get(&position)) {
             (Some(&old), _) if base.targets()[old].fingerprint == target.fingerprint => {}
             (Some(&old), _) => {
-                targets.push(changed(target, Change::Modified, reasons(base, old, head, position)))
+                targets.push(changed(target, Change::Modified, reasons(base, old, head, position, &edited)));
             }
             (None, Some(old)) => {
                 gone.remove(old);
                 let old = &base.targets()[*old];
-                let moved =
+                let target =
                     changed(target, Change::Moved, vec![Reason::new(ReasonKind::Moved, &old.component)]);
-                targets.push(Changed { moved_from: Some(old.id.clone()), ..moved });
+                targets.push(Changed { moved_from: Some(old.id.clone()), ..target });
             }
             (None, None) => targets.push(changed(
                 target,
@@ -157,32 +185,25 @@ pub fn affected(base: Side, head: Side) -> Affected {
             }
         });
     }
+    for target in &mut targets {
+        target.not_run =
+            after.get(&target.id).is_some_and(|position| head.indexed.details[*position].not_run);
+    }
     let downstream = downstream(base, head, &targets);
     Affected { targets, downstream, diagnostics: head.indexed.index.diagnostics.clone() }
 }
 
-fn reasons(base: Side, old: usize, head: Side, new: usize) -> Vec<Reason> {
-    let (before, now) = (base.files(old), head.files(new));
-    let paths: BTreeSet<_> = before.keys().chain(now.keys()).copied().collect();
-    let mut differing: Vec<_> = paths
-        .into_iter()
-        .filter(|path| before.get(path).map(|found| found.0) != now.get(path).map(|found| found.0))
-        .filter_map(|path| now.get(path).or(before.get(path)))
-        .collect();
-    // A file that only joined or left the inputs did so because of another edit, which is the reason to give.
-    let is_edited = |path: &str| {
-        let [before, now] =
-            [base, head].map(|side| side.snapshot.find(path).map(|file| side.snapshot.file(file)));
-        before != now
-    };
-    if differing.iter().any(|(file, _)| is_edited(&file.path)) {
-        differing.retain(|(file, _)| is_edited(&file.path));
+fn reasons(base: Side, old: usize, head: Side, new: usize, edited: &BTreeSet<&str>) -> Vec<Reason> {
+    let mut paths: BTreeSet<_> = base.traced(old).chain(head.traced(new)).collect();
+    if base.inputs(old).everything.is_some() || head.inputs(new).everything.is_some() {
+        paths.extend(edited);
     }
-    let of_file = |(file, cause): &(&File, &Cause)| Reason {
-        via: cause.site.clone(),
-        ..Reason::new(ReasonKind::File(cause.role), &file.path)
+    let is_edited = |path: &str| edited.contains(path);
+    let of_file = |path: &&str| {
+        let cause = head.cause(new, path).or_else(|| base.cause(old, path))?;
+        Some(Reason { via: cause.site.clone(), ..Reason::new(ReasonKind::File(cause.role), path) })
     };
-    let mut reasons: Vec<_> = differing.into_iter().map(of_file).collect();
+    let mut reasons: Vec<_> = paths.iter().filter(|path| is_edited(path)).filter_map(of_file).collect();
 
     for key in differing_settings(&base.targets()[old].execution, &head.targets()[new].execution) {
         let origins = [&head.indexed.details[new], &base.indexed.details[old]]
@@ -196,21 +217,26 @@ fn reasons(base: Side, old: usize, head: Side, new: usize) -> Vec<Reason> {
             reasons.push(Reason { setting: Some(key), ..Reason::new(ReasonKind::Setting, path) });
         }
     }
+    // A file that only joined or left the inputs is a reason when no edit explains that.
+    if reasons.is_empty() {
+        let is_input = |path: &&&str| base.cause(old, path).is_some() != head.cause(new, path).is_some();
+        reasons.extend(paths.iter().filter(is_input).filter_map(of_file));
+    }
     if reasons.is_empty() {
         reasons.push(Reason::new(ReasonKind::Setting, config::FILE_NAME));
     }
     reasons
 }
 
-fn differing_settings(before: &Execution, now: &Execution) -> impl Iterator<Item = &'static str> {
+fn differing_settings(before: &Execution, after: &Execution) -> impl Iterator<Item = &'static str> {
     let settings = [
-        ("tool", before.tool != now.tool),
-        ("tool_version", before.tool_version != now.tool_version),
-        ("region", before.region != now.region),
-        ("backend", before.backend != now.backend),
-        ("var_files", before.var_files != now.var_files),
-        ("vars", before.vars != now.vars),
-        ("env", before.env != now.env),
+        ("tool", before.tool != after.tool),
+        ("tool_version", before.tool_version != after.tool_version),
+        ("region", before.region != after.region),
+        ("backend", before.backend != after.backend),
+        ("var_files", before.var_files != after.var_files),
+        ("vars", before.vars != after.vars),
+        ("env", before.env != after.env),
     ];
     settings.into_iter().filter(|(_, differs)| *differs).map(|(key, _)| key)
 }
@@ -272,13 +298,13 @@ fn find_moves(
 }
 
 fn downstream(base: Side, head: Side, changed: &[Changed]) -> Vec<Downstream> {
-    let now = head.positions();
+    let after = head.positions();
     let mut followers = HashMap::<&TargetId, Vec<&TargetId>>::new();
     for (side, is_base) in [(head, false), (base, true)] {
         for edge in &side.indexed.edges {
             let (target, upstream) = (&side.targets()[edge.target].id, &side.targets()[edge.upstream].id);
             // The readers of a removed target are known only from before.
-            if !is_base || !now.contains_key(upstream) {
+            if !is_base || !after.contains_key(upstream) {
                 followers.entry(upstream).or_default().push(target);
             }
         }
@@ -291,12 +317,12 @@ fn downstream(base: Side, head: Side, changed: &[Changed]) -> Vec<Downstream> {
         for &follower in
             followers.get(upstream).into_iter().flatten().filter(|follower| !own.contains(**follower))
         {
-            let Some(position) = now.get(follower) else { continue };
-            let after = reached.entry(*position).or_default();
-            if after.is_empty() {
+            let Some(position) = after.get(follower) else { continue };
+            let upstreams = reached.entry(*position).or_default();
+            if upstreams.is_empty() {
                 pending.push(follower);
             }
-            after.insert(upstream.clone());
+            upstreams.insert(upstream.clone());
         }
     }
     let describe = |(position, after): (usize, _)| {

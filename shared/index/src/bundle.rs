@@ -5,33 +5,16 @@ use std::io::{self, Write};
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use tar::{EntryType, Header};
-use weir_core::hash::Hash;
 
-use crate::inputs::Cause;
-use crate::snapshot::{FileId, Kind, Snapshot};
+use crate::module::FileName;
+use crate::snapshot::{self, FileId, Kind, Snapshot};
 use crate::{Error, limits};
 
-pub fn hash(snapshot: &Snapshot, files: &[(FileId, Cause)]) -> Hash {
-    let mut listing = Vec::new();
-    for (file, _) in files {
-        let file = snapshot.file(*file);
-        listing.extend_from_slice(file.path.as_bytes());
-        listing.extend_from_slice(&[0, file.kind as u8]);
-        listing.extend_from_slice(file.id.as_bytes());
-    }
-    Hash::of_bytes(&listing)
-}
-
 /// Writes no directories but submodules' empty ones: git has none, and unpacking makes them.
-pub fn write(
-    snapshot: &Snapshot,
-    component: &str,
-    files: &[(FileId, Cause)],
-    out: impl Write,
-) -> Result<(), Error> {
+pub fn write(snapshot: &Snapshot, component: &str, files: &[FileId], out: impl Write) -> Result<(), Error> {
     let mut archive = tar::Builder::new(GzEncoder::new(out, Compression::default()));
     let mut room = limits::BUNDLE_BYTES;
-    for (id, _) in files {
+    for id in files {
         let file = snapshot.file(*id);
         let too_large =
             || Error::BundleTooLarge { component: component.to_owned(), path: file.path.to_string() };
@@ -41,6 +24,10 @@ pub fn write(
             snapshot.bytes(*id, room)?.ok_or_else(too_large)?
         };
         room -= bytes.len() as u64;
+        // A read that Weir did not foresee then fails by name, rather than use the pointer as content.
+        if snapshot::is_lfs_pointer(&bytes) && FileName::parse(&file.path).is_none() {
+            continue;
+        }
 
         let mut header = Header::new_gnu();
         header.set_mode(if file.kind == Kind::File { 0o644 } else { 0o755 });

@@ -19,6 +19,8 @@ pub struct Component {
     /// Positions of the `[[components]]` entries that match it.
     entries: Vec<usize>,
     own: Option<File>,
+    /// Its backend is not S3.
+    pub not_run: bool,
 }
 
 impl Component {
@@ -45,6 +47,8 @@ pub struct Discovery {
 enum Finding {
     Component(Component),
     NotRun(Problem, Site),
+    /// A component whose backend is not S3.
+    Foreign(Component, Diagnostic),
     Excluded,
     Unknown(Vec<Diagnostic>),
     Nothing,
@@ -98,16 +102,18 @@ pub fn discover(sources: &Sources) -> Discovery {
     let named = found.match_entries(sources);
     let exclude: Vec<_> =
         found.root.exclude.iter().filter_map(|glob| Glob::new(sources, path::ROOT, &glob.0)).collect();
-    let has_globs = named.values().any(|naming| !naming.literally);
+    let has_globs = named.values().any(|naming| naming.how == Named::ByLevel);
     let called = if has_globs { called_modules(sources, &found.modules) } else { HashSet::new() };
     let examine = |directory: &&str| {
         let naming = named.get(*directory);
-        let is_named = naming.is_some_and(|naming| naming.literally || !called.contains(*directory));
+        let is_named = naming.is_some_and(|naming| {
+            naming.how == Named::Literally || naming.how == Named::ByLevel && !called.contains(*directory)
+        });
         let entries = naming.map(|naming| naming.entries.clone()).unwrap_or_default();
-        let is_excluded = exclude.iter().any(|glob| glob.covers(directory) || glob.is_all_of(directory));
+        let is_excluded = exclude.iter().any(|glob| glob.covers(directory));
         found.examine(
             sources,
-            Component { directory: (*directory).to_owned(), entries, own: None },
+            Component { directory: (*directory).to_owned(), entries, own: None, not_run: false },
             is_named,
             is_excluded,
         )
@@ -124,6 +130,10 @@ pub fn discover(sources: &Sources) -> Discovery {
                 if !is_root {
                     continue;
                 }
+            }
+            Finding::Foreign(component, note) => {
+                found.components.push(component);
+                found.diagnostics.push(note);
             }
             Finding::Excluded => {}
             Finding::Unknown(diagnostics) => {
@@ -145,7 +155,18 @@ const TERRAGRUNT: &str = "terragrunt.hcl";
 #[derive(Default)]
 struct Naming {
     entries: Vec<usize>,
-    literally: bool,
+    how: Named,
+}
+
+/// Decides whether a directory with no backend block becomes a component.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+enum Named {
+    /// `**` would sweep up modules and examples, so it only gives settings.
+    #[default]
+    AtAnyDepth,
+    /// A component, unless something calls it as a module.
+    ByLevel,
+    Literally,
 }
 
 /// The directories that some other directory calls as a module. A glob does not make them components.
@@ -161,14 +182,6 @@ fn called_modules(sources: &Sources, directories: &BTreeSet<String>) -> HashSet<
     directories.par_iter().flat_map_iter(calls).collect()
 }
 
-/// The members of a sorted set of directories that a glob matches.
-pub fn matching<'a>(directories: &'a BTreeSet<String>, glob: &'a Glob) -> impl Iterator<Item = &'a String> {
-    let start = if glob.directory == path::ROOT { "" } else { &glob.directory };
-    let near =
-        directories.range(start.to_owned()..).take_while(move |directory| directory.starts_with(start));
-    near.filter(|directory| glob.is_all_of(directory) || *directory != path::ROOT && glob.matches(directory))
-}
-
 impl Discovery {
     fn match_entries(&mut self, sources: &Sources) -> BTreeMap<String, Naming> {
         let mut named = BTreeMap::<String, Naming>::new();
@@ -180,7 +193,7 @@ impl Discovery {
                     .then(|| Glob::new(sources, path::ROOT, written))
                     .flatten();
                 let matched: Vec<_> =
-                    glob.iter().flat_map(|glob| matching(&self.modules, glob)).chain(literal).collect();
+                    glob.iter().flat_map(|glob| glob.select(&self.modules)).chain(literal).collect();
                 if matched.is_empty() {
                     let meant =
                         pattern::nearest(written, self.modules.iter().map(String::as_str)).map(str::to_owned);
@@ -189,7 +202,11 @@ impl Discovery {
                 }
                 for directory in matched {
                     let naming = named.entry(directory.clone()).or_default();
-                    naming.literally |= literal.is_some();
+                    naming.how = naming.how.max(match literal {
+                        Some(_) => Named::Literally,
+                        None if written.contains("**") => Named::AtAnyDepth,
+                        None => Named::ByLevel,
+                    });
                     if naming.entries.last() != Some(&position) {
                         naming.entries.push(position);
                     }
@@ -238,10 +255,11 @@ impl Discovery {
             Some((settings, block)) if block.kind == "cloud" => {
                 Finding::NotRun(Problem::Cloud(directory), settings.site(block.line))
             }
-            Some((settings, block)) if block.label(0) != "s3" => Finding::NotRun(
-                Problem::OtherBackend(directory, block.label(0).to_owned()),
-                settings.site(block.line),
-            ),
+            Some((settings, block)) if block.label(0) != "s3" => {
+                let note = Problem::OtherBackend(directory, block.label(0).to_owned())
+                    .at(&settings.site(block.line));
+                Finding::Foreign(Component { not_run: true, ..component }, note)
+            }
             None if !is_named && !may_hide_backend => {
                 // The unread part could be what is left of a backend block.
                 let damage = module

@@ -37,7 +37,6 @@ pub use self::config::{is_environment_name, schema};
 pub use self::error::Error;
 pub use self::graph::{Edge, EdgeKind};
 pub use self::inputs::Role;
-pub use self::offline::options as offline_options;
 pub use self::pattern::nearest;
 pub use self::problem::Site;
 pub use self::snapshot::{Repository, Snapshot};
@@ -61,17 +60,31 @@ pub fn index(snapshot: &Snapshot, options: &IndexOptions) -> Result<Indexed, Err
 
 /// Like [`index`], but parses only the files that `cache` has not seen, and adds those to it.
 pub fn index_with(snapshot: &Snapshot, options: &IndexOptions, cache: &Cache) -> Result<Indexed, Error> {
+    run(snapshot, cache, |sources| build(sources, options, |component| !component.not_run))
+}
+
+/// Indexes away from an installation, with stand-ins for what only that knows. Components whose
+/// backend is not S3 are among the targets too, marked as not run.
+pub fn survey(snapshot: &Snapshot, cache: &Cache) -> Result<Indexed, Error> {
+    run(snapshot, cache, |sources| build(sources, &offline::options(), |_| true))
+}
+
+fn run(
+    snapshot: &Snapshot,
+    cache: &Cache,
+    work: impl Send + FnOnce(&Sources) -> Indexed,
+) -> Result<Indexed, Error> {
     let sources = Sources::new(snapshot, cache);
-    let indexed = workers()?.install(|| build(&sources, options));
+    let indexed = workers()?.install(|| work(&sources));
     sources.finish().map(|()| indexed)
 }
 
-fn build(sources: &Sources, options: &IndexOptions) -> Indexed {
+fn build(sources: &Sources, options: &IndexOptions, admits: fn(&discover::Component) -> bool) -> Indexed {
     let discovery = discover::discover(sources);
     let mut diagnostics = BTreeSet::from_iter(discovery.diagnostics.clone());
     let mut unknown = discovery.unknown.clone();
     let mut expanded = Vec::new();
-    for component in &discovery.components {
+    for component in discovery.components.iter().filter(|component| admits(component)) {
         match target::variants(&discovery, component, options) {
             Ok(variants) => expanded.push(variants),
             Err(diagnostic) => {
@@ -115,7 +128,12 @@ impl Indexed {
     /// Writes a bundle as a gzipped tar, the same bytes each time. `snapshot` is the one that was indexed.
     pub fn write_bundle(&self, snapshot: &Snapshot, bundle: &Hash, out: impl Write) -> Result<(), Error> {
         let position = *self.bundles.get(bundle).ok_or_else(|| Error::NoBundle(bundle.clone()))?;
-        bundle::write(snapshot, &self.index.targets[position].component, &self.details[position].files, out)
+        bundle::write(
+            snapshot,
+            &self.index.targets[position].component,
+            &self.details[position].inputs.files(),
+            out,
+        )
     }
 
     /// The paths of a target's input files, with why each counts and what names it.
@@ -124,10 +142,11 @@ impl Indexed {
         snapshot: &'a Snapshot,
         target: usize,
     ) -> impl Iterator<Item = (&'a str, Role, Option<&'a Site>)> {
-        self.details[target]
-            .files
-            .iter()
-            .map(|(file, cause)| (&*snapshot.file(*file).path, cause.role, cause.site.as_ref()))
+        let inputs = &self.details[target].inputs;
+        inputs.files().into_iter().filter_map(|file| {
+            let cause = inputs.cause(file)?;
+            Some((&*snapshot.file(file).path, cause.role, cause.site.as_ref()))
+        })
     }
 }
 

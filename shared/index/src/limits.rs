@@ -20,7 +20,9 @@ pub const MODULE_INSTANCES: usize = 50_000;
 pub const VALUE_WEIGHT: usize = 1 << 20;
 /// Alternatives kept for a value that depends on something unknown.
 pub const ALTERNATIVES: usize = 256;
+/// Times that one file is rewritten and parsed again, for valid syntax that the parser refuses.
+pub const REPAIRS: usize = 32;
 /// Targets of one component.
 pub const COMPONENT_TARGETS: usize = 10_000;
 /// Stack for each worker, which covers the depths above in an unoptimised build.
-pub const STACK_BYTES: usize = 256 << 20;
+pub const STACK_BYTES: usize = 64 << 20;

@@ -124,7 +124,6 @@ impl Problem {
             | Self::NoSuchPath(..)
             | Self::Damaged(_)
             | Self::DamagedValues(_)
-            | Self::MissingModule(_)
             | Self::Outside
             | Self::SymlinkLoop
             | Self::UnknownPath

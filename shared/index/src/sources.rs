@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex};
 use globset::GlobMatcher;
 use weir_core::index::Tool;
 
+use crate::inputs::{Everything, Found, Search};
 use crate::memo::Memo;
 use crate::module::Module;
 use crate::snapshot::{self, FileId, Place, Resolved, Snapshot};
@@ -20,14 +21,16 @@ pub struct Sources<'a> {
     modules: Memo<(String, Tool), Arc<Module>>,
     globs: Memo<String, Result<Arc<GlobMatcher>, globset::Error>>,
     pointers: Memo<FileId, bool>,
+    searches: Memo<(String, Search), Arc<[Found]>>,
+    everything: Memo<Vec<String>, Arc<Everything>>,
     /// The first failure of git itself, which voids all that was worked out.
     failure: Mutex<Option<Error>>,
 }
 
 impl<'a> Sources<'a> {
     pub fn new(snapshot: &'a Snapshot, cache: &'a Cache) -> Self {
-        let (modules, globs, pointers) = Default::default();
-        Self { snapshot, cache, modules, globs, pointers, failure: Mutex::default() }
+        let (modules, globs, pointers, searches, everything) = Default::default();
+        Self { snapshot, cache, modules, globs, pointers, searches, everything, failure: Mutex::default() }
     }
 
     pub fn finish(self) -> Result<(), Error> {
@@ -52,19 +55,37 @@ impl<'a> Sources<'a> {
 
     /// The text that a file, or the file that it links to, holds.
     pub fn text(&self, file: FileId) -> Option<String> {
-        let Place::File(file) = self.follow(file).place else { return None };
+        let file = self.follow(file).place.file()?;
         self.checked(self.snapshot.text(file)).flatten()
+    }
+
+    /// A data file's text. A partial clone may lack it, and then it is only unknown.
+    pub fn data(&self, file: FileId) -> Option<String> {
+        self.snapshot.text(file).ok().flatten()
+    }
+
+    pub fn search(&self, directory: &str, search: &Search) -> Arc<[Found]> {
+        self.searches.get((directory.to_owned(), search.clone()), || search.run(self, directory).into())
+    }
+
+    pub fn everything(&self, ignore: &[String]) -> Arc<Everything> {
+        self.everything.get(ignore.to_vec(), || Arc::new(Everything::new(self, ignore)))
     }
 
     pub fn is_lfs_pointer(&self, file: FileId) -> bool {
         self.pointers.get(file, || {
-            let bytes = self.checked(self.snapshot.bytes(file, LFS_POINTER_BYTES)).flatten();
+            let bytes = self.snapshot.bytes(file, LFS_POINTER_BYTES).ok().flatten();
             bytes.is_some_and(|bytes| snapshot::is_lfs_pointer(&bytes))
         })
     }
 
     pub fn outline(&self, file: FileId, format: Format) -> Arc<Outline> {
         self.checked(self.cache.outline(self.snapshot, file, format)).unwrap_or_default()
+    }
+
+    /// Like [`Sources::data`], a template that git lacks is unknown.
+    pub fn template(&self, file: FileId) -> Arc<Outline> {
+        self.cache.outline(self.snapshot, file, Format::Template).unwrap_or_default()
     }
 
     pub fn module(&self, directory: &str, tool: Tool) -> Arc<Module> {

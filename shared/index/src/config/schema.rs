@@ -9,7 +9,12 @@ use super::Settings;
 
 static SETTINGS: LazyLock<Value> = LazyLock::new(|| {
     let generator = SchemaSettings::draft07().into_generator();
-    generator.into_root_schema_for::<Settings>().to_value()
+    let mut schema = generator.into_root_schema_for::<Settings>().to_value();
+    // TOML has no null, and what applies to an unset key depends on the other tables.
+    for property in schema["properties"].as_object_mut().into_iter().flat_map(|all| all.values_mut()) {
+        property.as_object_mut().map(|property| property.remove("default"));
+    }
+    schema
 });
 
 pub fn setting_names<'a>() -> impl Iterator<Item = &'a str> {

@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::pattern;
+use crate::syntax::regex;
 
 /// What is wrong and what to try. They travel through serde's error as two lines.
 #[derive(Debug, thiserror::Error)]
@@ -36,7 +37,7 @@ checked_text! {
     Name, check_name
 }
 checked_text! {
-    /// Text in which {environment}, {component}, {name}, {repository}, {state_bucket}, {region} and {workspace} are replaced.
+    /// Text with placeholders, such as `{environment}` and `{component}`.
     Template, check_template
 }
 checked_text! {
@@ -125,8 +126,7 @@ fn check_variable(name: &str) -> Result<(), Invalid> {
     Err(Invalid(format!("`env` cannot set {name}, which the runner owns"), hint.into()))
 }
 
-static PLACEHOLDER: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"\{(\{[a-z_]+\})\}|\{([a-z_]+)\}").expect("the pattern is a constant"));
+static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| regex(r"\{(\{[a-z_]+\})\}|\{([a-z_]+)\}"));
 
 #[derive(Clone, Copy, Default)]
 pub struct Placeholders<'a> {

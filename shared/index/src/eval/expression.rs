@@ -19,7 +19,10 @@ impl Evaluator<'_> {
             Expr::Number(value) => Value::Number(*value),
             Expr::Text(text) => Value::text(text),
             Expr::Template(parts) => {
-                let text = strings::concatenate(&self.evaluate_all(parts, context));
+                let parts = self.evaluate_all(parts, context);
+                // Elsewhere an invalid part is a hole, in case it is this evaluator that is wrong.
+                let fails = self.is_idle(context) && parts.contains(&Value::Invalid);
+                let text = if fails { Value::Invalid } else { strings::concatenate(&parts) };
                 self.spend(text.weight());
                 text
             }
@@ -36,17 +39,21 @@ impl Evaluator<'_> {
                 self.traverse(start, steps, context)
             }
             Expr::Call(name, arguments) => self.call(name, arguments, context),
-            Expr::Conditional(parts) => match self.evaluate(&parts[0], context).as_bool() {
-                Some(condition) => self.evaluate(&parts[if condition { 1 } else { 2 }], context),
-                // The condition itself may fail, which `try` would notice.
-                None => {
-                    Value::one_of(self.evaluate_all(&parts[1..], context).into_iter().chain([Value::Invalid]))
-                }
-            },
+            Expr::Conditional(parts) => self.choose(parts, context),
             Expr::For(repeat) => self.repeat(repeat, context),
         };
         self.depth -= 1;
         value
+    }
+
+    fn choose(&mut self, [condition, branches @ ..]: &[Expr; 3], context: &Context) -> Value {
+        if let Some(condition) = self.evaluate(condition, context).as_bool() {
+            return self.evaluate(&branches[usize::from(!condition)], context);
+        }
+        // The condition itself may fail, which `try` would notice.
+        let either = Value::one_of(self.evaluate_all(branches, context).into_iter().chain([Value::Invalid]));
+        self.spend(either.weight() / 16);
+        either
     }
 
     fn evaluate_all(&mut self, expressions: &[Expr], context: &Context) -> Vec<Value> {
@@ -110,7 +117,7 @@ impl Evaluator<'_> {
             match name {
                 _ if exact => arguments.extend(spread),
                 "merge" | "concat" | "setunion" => {
-                    arguments.push(Value::some(spread.flat_map(|part| part.entries().pairs)))
+                    arguments.push(Value::some(spread.flat_map(|part| part.entries().pairs)));
                 }
                 _ if FILE_FUNCTIONS.contains(&name) => arguments.extend([Value::Unknown, Value::Unknown]),
                 _ => return Value::Unknown,
@@ -123,7 +130,9 @@ impl Evaluator<'_> {
             }
             ("abspath", [path]) => path.each(|path| self.absolute(&path.partial_text())),
             _ if FILE_FUNCTIONS.contains(&name) => self.file_function(name, &arguments, context),
-            ("lookup" | "element", _) => return functions::call(name, &arguments),
+            ("lookup" | "element", [Value::List(_) | Value::Map(_), key, ..]) if key.is_known() => {
+                return functions::call(name, &arguments);
+            }
             _ => functions::call(name, &arguments),
         };
         self.spend(arguments.iter().chain([&value]).map(Value::weight).sum::<usize>() / 16);

@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use super::value::{Value, combine};
 use super::{Context, Evaluator, strings};
-use crate::inputs::{Cause, Role};
-use crate::module::Declaration;
+use crate::inputs::{Cause, Found, Need, Role, Search};
+use crate::module::{Declaration, FileName};
 use crate::path;
 use crate::pattern::{self, HOLE};
 use crate::problem::{Problem, Site};
 use crate::snapshot::Place;
-use crate::syntax::{Attribute, Format, is_path_attribute};
+use crate::syntax::{Attribute, is_path_attribute};
 
 /// Stands for the absolute path of the repository's root.
 pub const CHECKOUT: &str = "/weir-checkout";
@@ -52,32 +52,30 @@ fn locate(from: &str, given: &str) -> Located {
 
 impl Evaluator<'_> {
     pub(super) fn unknown_path(&mut self, site: &Site) {
-        if self.exhausted.is_none() && !self.inputs.ignores_everything() {
+        if self.exhausted.is_none() && self.inputs.add_everything(site) {
             self.inputs.report(&Problem::UnknownPath, site);
-            self.inputs.add_everything(site);
         }
     }
 
-    /// The path from the root if it is known. Otherwise adds all that it could be.
-    fn known_path(&mut self, given: &str, site: &Site) -> Option<String> {
+    /// The path from the root if it is known. Otherwise adds, and returns, all that it could be.
+    fn known_path(&mut self, given: &str, site: &Site) -> Result<String, Arc<[Found]>> {
         match locate(self.root(), given) {
-            Located::Known(path) => return Some(path),
-            Located::Partial(partial) => self.inputs.add_partial(&partial, site),
+            Located::Known(path) => return Ok(path),
+            Located::Partial(partial) => {
+                return Err(self.inputs.add_partial(&partial, &Cause::unsure(Need::Likely, site)));
+            }
             Located::Anywhere => self.unknown_path(site),
             Located::AboveRoot => self.inputs.report(&Problem::Outside, site),
             Located::Elsewhere => {}
         }
-        None
+        Err(Arc::default())
     }
 
     pub(super) fn file_function(&mut self, name: &str, arguments: &[Value], context: &Context) -> Value {
         let path_arguments = if name == "fileset" { 2 } else { 1 };
-        let Some(paths) = arguments.get(..path_arguments).filter(|paths| !paths.contains(&Value::Null))
-        else {
-            return Value::Invalid;
-        };
+        let Some(paths) = arguments.get(..path_arguments) else { return Value::Invalid };
         combine(paths, |paths| {
-            if paths.contains(&Value::Null) {
+            if paths.contains(&Value::Null) || self.is_idle(context) && paths.contains(&Value::Invalid) {
                 return Value::Invalid;
             }
             let given = paths[0].partial_text();
@@ -95,16 +93,16 @@ impl Evaluator<'_> {
         })
     }
 
-    fn open(&mut self, given: &str) -> Option<Place> {
+    fn open(&mut self, given: &str) -> Result<Place, Arc<[Found]>> {
         let site = self.site.clone();
         let path = self.known_path(given, &site)?;
-        Some(self.inputs.add_path(&path, &Cause::needed(Role::Read, &site)))
+        Ok(self.inputs.add_path(&path, &Cause::certain(Role::Read, &site)))
     }
 
     fn file(&mut self, function: &str, given: &str) -> Value {
-        match (function, self.open(given)) {
+        match (function, self.open(given).ok()) {
             ("file", Some(Place::File(file))) => {
-                self.sources.text(file).map_or(Value::Unknown, |text| Value::text(&text))
+                self.sources.data(file).map_or(Value::Unknown, |text| Value::text(&text))
             }
             ("fileexists", Some(Place::File(_))) => Value::Bool(true),
             ("fileexists", Some(Place::Missing)) => Value::Bool(false),
@@ -116,18 +114,22 @@ impl Evaluator<'_> {
     fn template(&mut self, given: &str, variables: &Value, context: &Context) -> Value {
         let site = self.site.clone();
         let templates = match self.open(given) {
-            Some(Place::File(file)) => vec![file],
-            Some(_) => Vec::new(),
-            None => self.inputs.unsure_at(&site),
+            Ok(Place::File(file)) => vec![file],
+            Ok(_) => Vec::new(),
+            Err(found) => {
+                self.spend(found.len());
+                let files = found.iter().filter_map(|found| self.sources.follow(found.file).place.file());
+                files.filter(|file| FileName::parse(self.sources.path(*file)).is_none()).collect()
+            }
         };
-        let mut inner = Context::of(context.scope);
+        let mut inner = Context { bound: None, ..*context };
         if let Value::Map(variables) = variables {
             for (name, value) in &variables.items {
                 inner = inner.with(name, value.clone());
             }
         }
         for file in templates {
-            let (outline, path) = (self.sources.outline(file, Format::Template), self.sources.path(file));
+            let (outline, path) = (self.sources.template(file), self.sources.path(file));
             if outline.damage.is_some() && !pattern::has_holes(given) {
                 self.unknown_path(&Site { file: Arc::clone(path), line: None });
             }
@@ -148,10 +150,9 @@ impl Evaluator<'_> {
     fn file_set(&mut self, directory: &str, glob: &str) -> Value {
         let site = self.site.clone();
         let (prefix, rest) = pattern::split_glob(glob);
-        let matcher = self.sources.glob(rest).ok().filter(|_| !rest.contains("..") && !rest.contains("./"));
+        let is_plain = self.sources.glob(rest).is_ok() && !rest.contains("..") && !rest.contains("./");
         let start = if directory.is_empty() { "." } else { directory };
-        let (Some(matcher), false) = (matcher, pattern::has_holes(glob) || pattern::has_holes(directory))
-        else {
+        if !is_plain || pattern::has_holes(glob) || pattern::has_holes(directory) {
             let end = rest.rsplit(['*', '?', ']', '}', '\\']).next().filter(|_| pattern::is_glob(rest));
             let name = match end {
                 _ if rest.contains("..") => format!("{HOLE}/.."),
@@ -159,19 +160,22 @@ impl Evaluator<'_> {
                 None => rest.to_owned(),
             };
             let name = strings::clean(&format!("{prefix}/{name}"));
-            self.known_path(&format!("{start}/{name}"), &site);
+            _ = self.known_path(&format!("{start}/{name}"), &site);
             let name = Value::text(&name);
             return Value::some([(name.clone(), name)]);
-        };
-        let Some(base) = self.known_path(start, &site) else { return Value::Unknown };
-        let Some(searched) = self.known_path(&format!("{start}/{prefix}"), &site) else {
+        }
+        let Ok(base) = self.known_path(start, &site) else { return Value::Unknown };
+        let Ok(searched) = self.known_path(&format!("{start}/{prefix}"), &site) else {
             return Value::Unknown;
         };
-        let names = self
-            .inputs
-            .add_matching(&searched, &Cause::needed(Role::Read, &site), |name| matcher.is_match(name));
+        let found = self.inputs.add_found(
+            &searched,
+            Search::Files(rest.to_owned()),
+            &Cause::certain(Role::Read, &site),
+        );
+        let files = found.iter().filter(|found| self.sources.follow(found.file).place.file().is_some());
         let shown = path::relative(&base, &searched);
-        Value::list(names.iter().map(|name| Value::text(&path::child(&shown, name)))).to_set()
+        Value::list(files.map(|found| Value::text(&path::child(&shown, &found.name)))).to_set()
     }
 
     /// Adds the files that a provider, a program or a remote module may open, given this value.
@@ -202,8 +206,8 @@ impl Evaluator<'_> {
         }
         for text in texts {
             if is_certain {
-                if let Some(path) = self.known_path(&text, &site) {
-                    self.inputs.add_tree(&path, &Cause::needed(Role::Read, &site));
+                if let Ok(path) = self.known_path(&text, &site) {
+                    self.inputs.add_found(&path, Search::All, &Cause::certain(Role::Read, &site));
                 }
                 continue;
             }
@@ -232,12 +236,24 @@ impl Evaluator<'_> {
         }
         match locate(self.root(), &text) {
             Located::Known(path) if any_directory || !path::contains(&path, self.root()) => {
-                let in_component = path::contains(self.root(), &path) && !start.contains('/');
-                // A bare word may be a name that only happens to match a file.
-                let cause = Cause { optional: in_component, ..Cause::needed(Role::Read, site) };
-                self.inputs.add_tree(&path, &cause);
+                // A bare word may only happen to match a file.
+                let need = match (start.contains('/'), any_directory) {
+                    (true, _) => Need::Certain,
+                    (false, true) => Need::Likely,
+                    (false, false) => Need::Possible,
+                };
+                self.inputs.add_found(
+                    &path,
+                    Search::All,
+                    &Cause { need, ..Cause::certain(Role::Read, site) },
+                );
             }
-            Located::Partial(partial) if start.contains('/') => self.inputs.add_partial(&partial, site),
+            Located::Partial(partial) if start.contains('/') => {
+                self.inputs.add_partial(
+                    &partial,
+                    &Cause::unsure(if any_directory { Need::Likely } else { Need::Possible }, site),
+                );
+            }
             _ => {}
         }
     }

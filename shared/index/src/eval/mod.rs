@@ -13,6 +13,7 @@ mod strings;
 mod types;
 mod value;
 mod walk;
+mod yaml;
 
 use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
@@ -72,6 +73,9 @@ pub struct Evaluator<'a> {
 struct Context {
     scope: usize,
     bound: Option<Rc<Bound>>,
+    /// In a block that has no instances. The tool still validates it, and reads the files whose
+    /// paths do not depend on an instance. What does depend on one is invalid here.
+    idle: bool,
 }
 
 struct Bound {
@@ -82,12 +86,18 @@ struct Bound {
 
 impl Context {
     fn of(scope: usize) -> Self {
-        Self { scope, bound: None }
+        Self { scope, ..Self::default() }
     }
 
     fn with(&self, name: &str, value: Value) -> Self {
         let bound = Bound { name: name.to_owned(), value, outer: self.bound.clone() };
-        Self { scope: self.scope, bound: Some(Rc::new(bound)) }
+        Self { bound: Some(Rc::new(bound)), ..*self }
+    }
+
+    fn without_instance(&self, names: &[&str]) -> Self {
+        names
+            .iter()
+            .fold(Self { idle: true, ..self.clone() }, |context, name| context.with(name, Value::Invalid))
     }
 
     fn get(&self, name: &str) -> Option<&Value> {
@@ -109,7 +119,7 @@ impl<'a> Evaluator<'a> {
             inputs,
             modules: Modules::from([(root.directory.clone(), (Arc::clone(root), None))]),
             shared: SharedValues::default(),
-            scopes: vec![scope::Scope::new(Arc::clone(root), None)],
+            scopes: vec![scope::Scope::new(Arc::clone(root), None, false)],
             site: Site::default(),
             steps: 0,
             depth: 0,
@@ -145,6 +155,10 @@ impl<'a> Evaluator<'a> {
             self.exhausted = Some(self.site.clone());
         }
         self.exhausted.is_none()
+    }
+
+    fn is_idle(&self, context: &Context) -> bool {
+        context.idle || self.scopes[context.scope].idle
     }
 
     fn root(&self) -> &str {

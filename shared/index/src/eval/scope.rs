@@ -13,9 +13,13 @@ use crate::problem::Problem;
 use crate::snapshot::Place;
 use crate::{limits, path};
 
+pub const INSTANCE_NAMES: [&str; 2] = ["each", "count"];
+
 pub struct Scope {
     pub module: Arc<Module>,
     pub call: Option<Call>,
+    /// Stands for a call that has no instances.
+    pub idle: bool,
     /// Locals, variables and outputs that have been evaluated.
     pub values: HashMap<String, Value>,
     /// By the position of their `module` block. `None` where it is not a local module.
@@ -29,8 +33,8 @@ pub struct Call {
 }
 
 impl Scope {
-    pub fn new(module: Arc<Module>, call: Option<Call>) -> Self {
-        Self { module, call, values: HashMap::new(), children: HashMap::new() }
+    pub fn new(module: Arc<Module>, call: Option<Call>, idle: bool) -> Self {
+        Self { module, call, idle, values: HashMap::new(), children: HashMap::new() }
     }
 }
 
@@ -109,12 +113,22 @@ impl Evaluator<'_> {
         let module = self.called_module(scope, &block)?;
         let Instances { repetition, exact, items } = self.instances(&block, &Context::of(scope));
         let mut children = Instances { repetition, exact, items: Vec::new() };
+        let idle = self.scopes[scope].idle;
+        if items.is_empty() {
+            let call =
+                Call { block: block.clone(), context: Context::of(scope).without_instance(&INSTANCE_NAMES) };
+            self.scopes.push(Scope::new(Arc::clone(&module), Some(call), true));
+        }
         for (key, context) in items {
             if !self.spend(1) {
                 return None;
             }
             children.items.push((key, self.scopes.len()));
-            self.scopes.push(Scope::new(Arc::clone(&module), Some(Call { block: block.clone(), context })));
+            self.scopes.push(Scope::new(
+                Arc::clone(&module),
+                Some(Call { block: block.clone(), context }),
+                idle,
+            ));
         }
         let children = Rc::new(children);
         self.scopes[scope].children.insert(position, Some(Rc::clone(&children)));
@@ -122,7 +136,7 @@ impl Evaluator<'_> {
     }
 
     /// Loads the local module that a block calls, and counts it among the target's.
-    pub(super) fn called_module(&mut self, scope: usize, block: &Declaration) -> Option<Arc<Module>> {
+    fn called_module(&mut self, scope: usize, block: &Declaration) -> Option<Arc<Module>> {
         let attribute = block.attribute("source")?;
         let site = block.site(attribute.line);
         // OpenTofu allows variables and locals here.
@@ -144,7 +158,7 @@ impl Evaluator<'_> {
             self.unknown_path(&site);
             return None;
         }
-        let module = match self.inputs.add_path(&directory, &Cause::needed(Role::Module, &site)) {
+        let module = match self.inputs.add_path(&directory, &Cause::certain(Role::Module, &site)) {
             Place::Directory(real) => Some(self.sources.module(&real, self.invocation.tool)),
             Place::Submodule(_) => return None,
             _ => None,

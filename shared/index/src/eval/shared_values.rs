@@ -164,8 +164,14 @@ impl Evaluator<'_> {
 
     fn note_parameter(&mut self, block: &Declaration, context: &Context) {
         let by_path = block.label(0) == "aws_ssm_parameters_by_path";
-        let names =
-            self.optional(block, if by_path { "path" } else { "name" }, context).unwrap_or(Value::Null);
+        let attribute = if by_path {
+            "path"
+        } else if block.kind == "ephemeral" {
+            "arn"
+        } else {
+            "name"
+        };
+        let names = self.optional(block, attribute, context).unwrap_or(Value::Null);
         let recursive = self.optional(block, "recursive", context);
         let shallow = by_path && matches!(recursive, None | Some(Value::Bool(false) | Value::Null));
         let alias =

@@ -34,7 +34,10 @@ pub struct Measured<T> {
 }
 
 fn measure<'a>(values: impl Iterator<Item = &'a Value>) -> (usize, bool) {
-    values.fold((1, true), |(weight, known), value| (weight + value.weight(), known && value.is_known()))
+    let (weight, known) =
+        values.fold((1, true), |(weight, known), value| (weight + value.weight(), known && value.is_known()));
+    // The surcharge compounds with each level, so the limit on weight also bounds depth.
+    (weight + weight / 64, known)
 }
 
 fn collection<T>((weight, known): (usize, bool), items: T, wrap: fn(Rc<Measured<T>>) -> Value) -> Value {
@@ -196,7 +199,7 @@ impl Value {
             Self::Null | Self::Bool(_) | Self::Number(_) => {}
             Self::Unknown | Self::Invalid | Self::Text(_) => into.push(self.partial_text()),
             Self::OneOf(_) => {
-                self.assume_valid().alternatives().iter().for_each(|choice| choice.leaves(into))
+                self.assume_valid().alternatives().iter().for_each(|choice| choice.leaves(into));
             }
             _ => self.entries().pairs.iter().for_each(|(_, value)| value.leaves(into)),
         }
@@ -242,6 +245,7 @@ impl Value {
                 self.assume_valid().alternatives().iter().flat_map(|choice| choice.entries().pairs).collect(),
                 false,
             ),
+            Self::Invalid => (vec![(Self::Invalid, Self::Invalid)], false),
             _ => (vec![(Self::Unknown, Self::Unknown)], false),
         };
         Entries { pairs, exact }

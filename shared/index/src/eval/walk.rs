@@ -1,9 +1,8 @@
 //! Visits every block of every module instance.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 
-use super::scope::{Call, Scope};
+use super::scope::INSTANCE_NAMES;
 use super::value::Value;
 use super::{Context, Evaluator};
 use crate::module::Declaration;
@@ -21,36 +20,20 @@ fn is_of_interest(block: &Block) -> bool {
 
 impl Evaluator<'_> {
     pub fn trace(&mut self) {
-        let mut unused = Vec::new();
         // Visiting a scope adds those of the modules that it calls.
         let mut scope = 0;
         while scope < self.scopes.len() && self.spend(1) {
             let module = Arc::clone(&self.scopes[scope].module);
             for (position, block) in module.blocks.iter().enumerate() {
                 self.site = block.site(block.line);
-                if block.kind != "module" {
-                    self.visit(block, scope);
-                } else if let Some(children) = self.children(scope, position) {
-                    unused.extend(children.items.is_empty().then(|| (scope, block.clone())));
-                    self.visit_instances(block, scope, false);
+                if block.kind == "module" {
+                    let is_remote = self.children(scope, position).is_none();
+                    self.visit_instances(block, scope, is_remote);
                 } else {
-                    self.visit_instances(block, scope, true);
+                    self.visit(block, scope);
                 }
             }
             scope += 1;
-        }
-        self.load_unused(unused);
-    }
-
-    /// `init` loads a module, and those that it calls, even where it has no instance.
-    fn load_unused(&mut self, mut calls: Vec<(usize, Declaration)>) {
-        let mut seen = HashSet::new();
-        while let Some((scope, block)) = calls.pop() {
-            let Some(module) = self.called_module(scope, &block) else { continue };
-            if seen.insert(module.directory.clone()) {
-                calls.extend(module.of_kind("module").map(|call| (self.scopes.len(), call.clone())));
-                self.scopes.push(Scope::new(module, Some(Call { block, context: Context::of(scope) })));
-            }
         }
     }
 
@@ -61,7 +44,7 @@ impl Evaluator<'_> {
                     self.local(scope, &local.name);
                 }
             }
-            "resource" | "data" | "ephemeral" | "provider" | "action" => {
+            "resource" | "data" | "ephemeral" | "provider" | "action" if !self.scopes[scope].idle => {
                 self.note_shared_values(block, scope);
                 self.visit_instances(block, scope, true);
             }
@@ -75,8 +58,12 @@ impl Evaluator<'_> {
         let reads_files =
             || !block.blocks.is_empty() || block.attributes.iter().any(|found| found.reads_files);
         if is_of_interest(block) && (opens_paths || reads_files()) || is_program {
-            for (_, context) in self.instances(block, &Context::of(scope)).items {
-                self.visit_body(block, block, &context, opens_paths);
+            let instances = self.instances(block, &Context::of(scope)).items;
+            if instances.is_empty() {
+                self.visit_body(block, block, &Context::of(scope).without_instance(&INSTANCE_NAMES), false);
+            }
+            for (_, context) in instances {
+                self.visit_body(block, block, &context, opens_paths && !self.scopes[scope].idle);
             }
         }
     }
@@ -108,17 +95,17 @@ impl Evaluator<'_> {
             };
             let iterator =
                 inner.attribute("iterator").and_then(|name| name.value.as_names().first().copied());
-            for (key, value) in self.attribute(&top.file, each, context).entries().pairs {
+            let iterator = iterator.unwrap_or(inner.label(0));
+            let pairs = self.attribute(&top.file, each, context).entries().pairs;
+            if pairs.is_empty() {
+                self.visit_body(top, inner, &context.without_instance(&[iterator]), false);
+            }
+            for (key, value) in pairs {
                 if !self.spend(1) {
                     return;
                 }
                 let element = Value::object([("key", key), ("value", value)]);
-                self.visit_body(
-                    top,
-                    inner,
-                    &context.with(iterator.unwrap_or(inner.label(0)), element),
-                    opens_paths,
-                );
+                self.visit_body(top, inner, &context.with(iterator, element), opens_paths);
             }
         }
     }

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use super::{Edge, EdgeKind, Findings};
 use crate::config::DEFAULT_ENVIRONMENT;
-use crate::discover::{self, Discovery};
+use crate::discover::Discovery;
 use crate::inputs::Glob;
 use crate::memo::Memo;
 use crate::problem::Problem;
@@ -55,7 +55,8 @@ impl<'a> Names<'a> {
             return Vec::new();
         };
         let names_targets = written.contains(['@', ':', '+']);
-        let matched = discover::matching(&self.sorted, &glob)
+        let matched = glob
+            .select(&self.sorted)
             .filter(|name| names_targets || self.components.contains_key(name.as_str()));
         matched.filter_map(|name| group(name)).collect()
     }
@@ -81,6 +82,9 @@ impl<'a> Names<'a> {
                         idle @ Problem::IdleDependency(_) => findings.diagnostics.push(idle.at(site)),
                         problem => findings.stop([position], &problem, site),
                     }
+                }
+                if groups.iter().flatten().any(|upstream| self.drafts[*upstream].detail.not_run) {
+                    findings.diagnostics.push(Problem::IdleDependency(written.clone()).at(site));
                 }
                 // One entry may give `depends_on` to many components, the one that it names among them.
                 let upstreams = groups.into_iter().flat_map(|group| self.counterparts(position, group));

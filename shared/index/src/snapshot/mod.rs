@@ -53,6 +53,12 @@ pub enum Place {
     Loop,
 }
 
+impl Place {
+    pub fn file(&self) -> Option<FileId> {
+        if let Self::File(file) = self { Some(*file) } else { None }
+    }
+}
+
 pub struct Resolved {
     pub place: Place,
     /// The symbolic links on the way.
@@ -66,7 +72,7 @@ impl Snapshot {
 
     /// One line of a file, counted from 1, to show beside a diagnostic.
     pub fn line(&self, path: &str, line: u32) -> Option<String> {
-        let Place::File(file) = self.resolve(path).ok()?.place else { return None };
+        let file = self.resolve(path).ok()?.place.file()?;
         self.text(file).ok()??.lines().nth(line.checked_sub(1)? as usize).map(str::to_owned)
     }
 
@@ -123,7 +129,7 @@ impl Snapshot {
                 if here == path::ROOT {
                     break Place::Outside;
                 }
-                here = path::parent(&here).to_owned();
+                here = String::from(path::parent(&here));
                 continue;
             }
             let next = path::child(&here, &segment);

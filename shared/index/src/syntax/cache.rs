@@ -37,6 +37,7 @@ fn edition() -> Hash {
         include_str!("json.rs"),
         include_str!("native.rs"),
         include_str!("relevance.rs"),
+        include_str!("repair.rs"),
         include_str!("../limits.rs"),
     ])
 }

@@ -13,7 +13,7 @@ pub fn outline(text: &str) -> Outline {
     read(text, |reader, root| {
         for (kind, body) in members(root) {
             let mut blocks = Vec::new();
-            reader.blocks(Block { kind, ..Block::default() }, body, None, &mut blocks);
+            reader.blocks(&Block { kind, ..Block::default() }, body, None, &mut blocks);
             reader.outline.blocks.append(&mut blocks);
         }
     })
@@ -54,10 +54,12 @@ fn label_count(parent: Option<&str>, name: &str) -> Option<usize> {
         (None, "module" | "variable" | "output" | "provider" | "check") | (Some("terraform"), "backend") => {
             Some(1)
         }
-        (None, _) | (Some("terraform"), "cloud") | (Some("provider"), "assume_role") => Some(0),
+        (None, _)
+        | (Some("terraform"), "cloud")
+        | (Some("provider"), "assume_role")
+        | (Some("dynamic"), "content") => Some(0),
         (Some("locals" | "module" | "variable" | "output"), _) => None,
         (_, "dynamic" | "provisioner") => Some(1),
-        (Some("dynamic"), "content") => Some(0),
         _ => None,
     }
 }
@@ -76,28 +78,28 @@ impl<'a> Reader<'a> {
     /// Reads the remaining labels of `header`, then its bodies. `within` is the outermost block and the parent.
     fn blocks(
         &mut self,
-        header: Block,
+        header: &Block,
         value: &'a RawValue,
         within: Option<(&Block, &str)>,
         into: &mut Vec<Block>,
     ) {
         if let Ok(items) = serde_json::from_str::<Vec<&RawValue>>(value.get()) {
             for item in items {
-                self.blocks(header.clone(), item, within, into);
+                self.blocks(header, item, within, into);
             }
         } else if Some(header.labels.len()) < label_count(within.map(|(_, parent)| parent), &header.kind) {
             for (label, inner) in members(value) {
                 let mut header = header.clone();
                 header.labels.push(label);
-                self.blocks(header, inner, within, into);
+                self.blocks(&header, inner, within, into);
             }
         } else {
             let mut block = Block { line: self.line(value), ..header.clone() };
-            let top = within.map(|(top, _)| top).filter(|top| top.kind != "check").unwrap_or(&header);
+            let top = within.map(|(top, _)| top).filter(|top| top.kind != "check").unwrap_or(header);
             for (name, inner) in members(value) {
                 if label_count(Some(&header.kind), &name).is_some() {
                     let nested = Block { kind: name, ..Block::default() };
-                    self.blocks(nested, inner, Some((top, &header.kind)), &mut block.blocks);
+                    self.blocks(&nested, inner, Some((top, &header.kind)), &mut block.blocks);
                 } else {
                     self.attribute(&mut block, top, &name, inner);
                 }

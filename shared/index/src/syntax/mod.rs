@@ -7,6 +7,7 @@ mod expression;
 mod json;
 mod native;
 mod relevance;
+mod repair;
 
 use std::collections::BTreeSet;
 
@@ -191,6 +192,10 @@ impl Lines {
     pub fn at(&self, offset: usize) -> u32 {
         u32::try_from(self.0.partition_point(|newline| *newline < offset) + 1).unwrap_or(u32::MAX)
     }
+}
+
+pub fn regex(pattern: &str) -> regex::Regex {
+    regex::Regex::new(pattern).expect("the pattern is a constant")
 }
 
 fn parse(bytes: &[u8], format: Format) -> Outline {

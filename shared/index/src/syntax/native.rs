@@ -1,5 +1,6 @@
 //! Outlines of HCL files. The parser stops at the first error, so this reads around it.
 
+use std::borrow::Cow;
 use std::sync::LazyLock;
 
 use hcl_edit::Span;
@@ -9,11 +10,9 @@ use hcl_edit::structure::{Body, Structure};
 use hcl_edit::template::StringTemplate;
 use regex::Regex;
 
-use super::{Block, Damage, Fault, Lines, Outline, relevance};
-
-fn regex(pattern: &str) -> Regex {
-    Regex::new(pattern).expect("the pattern is a constant")
-}
+use super::repair::repair;
+use super::{Block, Damage, Fault, Lines, Outline, regex, relevance};
+use crate::limits;
 
 static BLOCK_START: LazyLock<Regex> = LazyLock::new(|| {
     regex(
@@ -33,8 +32,22 @@ pub fn damage(fault: Fault, line: u32, unread: &str) -> Damage {
 }
 
 pub fn outline(text: &str) -> Outline {
-    let mut reader = Reader { outline: Outline::default(), text, lines: Lines::new(text), offset: 0 };
-    let Err(error) = reader.read(0, text.len()) else { return reader.outline };
+    let mut text = Cow::Borrowed(text);
+    let mut repairs = 0..limits::REPAIRS;
+    loop {
+        let mut reader =
+            Reader { outline: Outline::default(), text: &text, lines: Lines::new(&text), offset: 0 };
+        let Err(error) = reader.read(0, text.len()) else { return reader.outline };
+        match repairs.next().and_then(|_| repair(&text, &error)) {
+            Some(repaired) => text = Cow::Owned(repaired),
+            None => return salvage(reader, &error),
+        }
+    }
+}
+
+/// Reads each top-level block by itself.
+fn salvage(mut reader: Reader, error: &parser::Error) -> Outline {
+    let text = reader.text;
 
     let mut bounds: Vec<_> = BLOCK_START.find_iter(text).map(|found| found.start()).collect();
     bounds.insert(0, 0);

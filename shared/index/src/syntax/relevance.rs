@@ -49,7 +49,7 @@ fn is_looked_up(top: &Block, name: &str) -> bool {
         ("variable", _) => matches!(name, "default" | "type" | "nullable"),
         ("output", _) => name == "value",
         (_, "aws_ssm_parameter" | "aws_ssm_parameters_by_path")
-            if matches!(name, "name" | "recursive" | "provider" | "region") =>
+            if matches!(name, "name" | "arn" | "recursive" | "provider" | "region") =>
         {
             true
         }

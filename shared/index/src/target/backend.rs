@@ -32,6 +32,9 @@ impl Builder<'_> {
             declared: block.is_some(),
             ..Backend::default()
         };
+        if self.detail.not_run {
+            return backend;
+        }
         let hiding = module.damage.iter().filter(|(_, damage)| block.is_none() || damage.may_hold_backend);
         let mut unreadable: Vec<_> = hiding.map(|(site, _)| site.clone()).collect();
         let listed = self.layers.find(|layer| layer.settings.backend_files.as_ref());

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::Builder;
 use crate::discover::Discovery;
 use crate::eval::Evaluator;
-use crate::inputs::{Cause, Glob, Role};
+use crate::inputs::{Cause, Glob, Need, Role, Search};
 use crate::path;
 use crate::problem::Problem;
 use crate::snapshot::Place;
@@ -27,11 +27,11 @@ impl Builder<'_> {
 
         for (directory, (module, call)) in &*modules {
             let role = if call.is_some() { Role::Module } else { Role::Component };
-            let needed = Cause { role, site: call.clone(), optional: false };
+            let needed = Cause { role, need: Need::Certain, site: call.clone() };
             for file in &module.files {
                 inputs.add(*file, &needed);
             }
-            let owned = Cause { optional: true, ..needed };
+            let owned = Cause { need: Need::Possible, ..needed };
             let enter: &dyn Fn(&str) -> bool = if call.is_some() { &not_module } else { &not_root };
             let mut linked = inputs.add_owned(directory, &owned, enter, keep);
             while let Some(directory) = linked.pop() {
@@ -45,11 +45,10 @@ impl Builder<'_> {
             }
         }
         if let Some(lock) = self.beside(".terraform.lock.hcl") {
-            inputs.add(lock, &Cause { role: Role::Component, site: None, optional: false });
+            inputs.add(lock, &Cause { role: Role::Component, need: Need::Certain, site: None });
         }
-        if let Some(site) = exhausted {
+        if let Some(site) = exhausted.as_ref().filter(|site| inputs.add_everything(site)) {
             inputs.report(&Problem::TooComplex(self.variant.id.to_string()), site);
-            inputs.add_everything(site);
         }
 
         for (written, site) in self.list("inputs") {
@@ -57,15 +56,13 @@ impl Builder<'_> {
                 inputs.report(&Problem::Outside, site);
                 continue;
             };
-            let matches =
-                |name: &str| path::ancestors(name).any(|name| name != path::ROOT && glob.rest.is_match(name));
-            let cause = Cause::needed(Role::Input, site);
-            match path::configured(self.directory(), written)
-                .filter(|path| self.sources.resolve(path).place != Place::Missing)
-            {
-                Some(literal) => inputs.add_tree(&literal, &cause),
-                None => drop(inputs.add_matching(&glob.directory, &cause, matches)),
-            }
+            let literal = path::configured(self.directory(), written);
+            let (start, search) =
+                match literal.filter(|path| self.sources.resolve(path).place != Place::Missing) {
+                    Some(literal) => (literal, Search::All),
+                    None => (glob.directory.clone(), Search::Trees(glob.rest().to_owned())),
+                };
+            inputs.add_found(&start, search, &Cause::certain(Role::Input, site));
         }
     }
 }

@@ -15,27 +15,29 @@ pub use self::variant::{Variant, variants};
 use crate::config::{self, Layers, Placeholders, Settings, Template};
 use crate::discover::Discovery;
 use crate::eval::{Evaluator, Invocation, SharedValues, Values};
-use crate::inputs::{Cause, Glob, Inputs, Role};
+use crate::inputs::{Cause, InputSet, Inputs, Need, Role};
 use crate::module::Module;
 use crate::pattern::HOLE;
 use crate::problem::{Problem, Site};
 use crate::snapshot::{FileId, Place};
 use crate::sources::Sources;
 use crate::syntax::Format;
-use crate::{bundle, offline, path, version};
+use crate::{offline, path, version};
 
 const DEFAULT_TIMEOUT_SECONDS: u64 = 3600;
 
 /// What is known of a target besides what the index stores.
 #[derive(Default)]
 pub struct Detail {
-    pub(crate) files: Vec<(FileId, Cause)>,
+    pub(crate) inputs: InputSet,
     /// Where each setting that is not a default came from, by its key in `weir.toml`.
     pub origins: BTreeMap<String, Site>,
     /// The lists that adjust selection, by key, with where each item stands.
     pub lists: BTreeMap<&'static str, Vec<(String, Site)>>,
     /// The number in its `ORDER` file.
     pub order: i64,
+    /// Its backend is not S3. Only [`crate::survey`] gives such targets.
+    pub not_run: bool,
 }
 
 /// A target that has no upstreams yet.
@@ -72,7 +74,7 @@ pub fn draft<'a>(
         variant,
         layers,
         placeholders: variant.placeholders(options),
-        detail: Detail::default(),
+        detail: Detail { not_run: variant.component.not_run, ..Detail::default() },
     };
     builder.read_lists();
 
@@ -86,8 +88,7 @@ pub fn draft<'a>(
     let mut execution = Execution { tool, region: variant.region.clone(), ..Execution::default() };
     builder.read_variables(&module, &mut execution);
 
-    let ignore = builder.list("ignore").iter().filter_map(|(glob, _)| Glob::new(sources, directory, glob));
-    let mut inputs = Inputs::new(sources, ignore.collect());
+    let mut inputs = Inputs::new(sources, directory, builder.list("ignore"));
     let values = builder.values(&mut execution, &mut inputs);
     let invocation = Invocation { tool, workspace: variant.workspace.clone(), values };
     let mut evaluator = Evaluator::new(sources, &module, invocation, inputs);
@@ -103,8 +104,8 @@ pub fn draft<'a>(
         read.locations.dedup();
     }
     builder.read_order(&mut inputs);
-    builder.detail.files = inputs.files.into_iter().collect();
-    let bundle = bundle::hash(sources.snapshot, &builder.detail.files);
+    let (inputs, diagnostics) = inputs.finish();
+    let bundle = inputs.hash(sources.snapshot);
     let timeout = builder.setting("timeout", |settings| config::seconds(&settings.timeout.as_ref()?.0).ok());
     let target = Target {
         id: variant.id.clone(),
@@ -117,14 +118,14 @@ pub fn draft<'a>(
         timeout_seconds: timeout.unwrap_or(DEFAULT_TIMEOUT_SECONDS),
         skip_preview: !builder.previews(),
         upstreams: Vec::new(),
-        stopped: inputs.diagnostics.iter().any(|diagnostic| diagnostic.severity == Severity::Error),
+        stopped: diagnostics.iter().any(|diagnostic| diagnostic.severity == Severity::Error),
     };
     Draft {
         target,
-        detail: builder.detail,
+        detail: Detail { inputs, ..builder.detail },
         shared,
         after: variant.after.clone(),
-        diagnostics: inputs.diagnostics,
+        diagnostics,
     }
 }
 
@@ -187,11 +188,13 @@ impl<'a> Builder<'a> {
         let found = templates.filter_map(|template| {
             let (written, site) = (self.placeholders.fill(&template.0), &self.detail.origins[key]);
             let path = path::configured(self.directory(), &written);
-            match path.as_ref().map(|path| inputs.add_path(path, &Cause::needed(role, site))) {
+            match path.as_ref().map(|path| inputs.add_path(path, &Cause::certain(role, site))) {
                 Some(Place::File(file)) => return path.map(|path| (path, file)),
                 Some(Place::Submodule(_)) => {}
                 // Offline, a name made from a stand-in could be any of several files.
-                _ if offline::has_stand_in(&written) => inputs.add_partial(&offline::as_holes(&path?), site),
+                _ if offline::has_stand_in(&written) => {
+                    inputs.add_partial(&offline::as_holes(&path?), &Cause::unsure(Need::Likely, site));
+                }
                 _ => inputs.report(&Problem::MissingFile(path.unwrap_or(written)), site),
             }
             None
@@ -210,13 +213,10 @@ impl<'a> Builder<'a> {
             [".auto.tfvars", ".auto.tfvars.json"].iter().any(|end| sources.path(*file).ends_with(end))
         };
         automatic.extend(sources.snapshot.walk(self.directory(), |_| false).into_iter().filter(is_automatic));
-        let cause = Cause { role: Role::VarFile, site: None, optional: false };
+        let cause = Cause { role: Role::VarFile, need: Need::Certain, site: None };
         let mut files: Vec<_> = automatic
             .into_iter()
-            .filter_map(|file| match inputs.add(file, &cause)? {
-                Place::File(real) => Some((sources.path(file).to_string(), real)),
-                _ => None,
-            })
+            .filter_map(|file| Some((sources.path(file).to_string(), inputs.add(file, &cause)?.file()?)))
             .collect();
         let listed =
             self.listed_files("var_files", |settings| settings.var_files.as_ref(), Role::VarFile, inputs);
@@ -257,7 +257,10 @@ impl<'a> Builder<'a> {
             Ok(version) => execution.tool_version = version,
             Err((problem, site)) => evaluator.inputs.report(&problem, site.as_ref().unwrap_or(&fallback)),
         }
-        if execution.backend.lock_table.is_none() && version::lacks_native_locking(&execution.tool_version) {
+        if !self.detail.not_run
+            && execution.backend.lock_table.is_none()
+            && version::lacks_native_locking(&execution.tool_version)
+        {
             let (version, component) = (execution.tool_version.clone(), self.directory().to_owned());
             evaluator
                 .inputs

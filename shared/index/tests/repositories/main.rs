@@ -1,0 +1,11 @@
+//! Indexes real git repositories, written as text.
+
+mod bundles;
+mod discovery;
+mod edges;
+mod evaluation;
+mod faults;
+mod inputs;
+mod plans;
+mod settings;
+mod support;
