@@ -43,6 +43,7 @@ resource "aws_s3_object" "settings" {
     partition            = local.partition
     account              = local.account
     region               = local.region
+    store_bucket         = local.bucket_names.store
     state_bucket         = local.bucket_names.state
     queue_url            = aws_sqs_queue.hints.url
     event_bus            = aws_cloudwatch_event_bus.this.name

@@ -7,14 +7,14 @@ mod graph;
 mod init;
 mod list;
 
-use std::io::{ErrorKind, Write};
 use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{Args, Subcommand};
-use serde::Serialize;
 use weir_index::{Cache, Indexed, Repository, Snapshot};
+
+use crate::output::{print, print_json};
 
 #[derive(Debug, Subcommand)]
 pub enum Command {
@@ -61,18 +61,6 @@ impl Revision {
         let indexed = weir_index::survey(&snapshot, &Cache::default())?;
         Ok((snapshot, indexed))
     }
-}
-
-fn print(text: &str) -> Result<()> {
-    match std::io::stdout().lock().write_all(text.as_bytes()) {
-        // A reader such as `head` may stop early.
-        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error.into()),
-        _ => Ok(()),
-    }
-}
-
-fn print_json(value: &impl Serialize) -> Result<()> {
-    print(&(serde_json::to_string_pretty(value)? + "\n"))
 }
 
 /// Aligns the cells of each column. One long cell does not widen every row.

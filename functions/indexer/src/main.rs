@@ -1,1 +1,61 @@
-fn main() {}
+//! Fetches the deploy branch's tip, and stores its index and source bundles.
+
+// The SDK's futures nest deeply.
+#![recursion_limit = "256"]
+
+mod fetch;
+mod publish;
+
+use std::time::Duration;
+
+use anyhow::Context;
+use lambda_runtime::{Error, LambdaEvent, service_fn};
+use weir_aws::queue::Queue;
+use weir_aws::store::Store;
+use weir_core::ids::RepositoryId;
+use weir_core::index::IndexOptions;
+use weir_core::keys;
+use weir_core::protocol::{IndexFailure, IndexRequest};
+use weir_core::settings::Settings;
+use weir_forge::Forge;
+
+struct Indexer {
+    store: Store,
+    forge: Forge,
+    queue: Queue,
+}
+
+#[tokio::main]
+async fn main() -> Result<(), Error> {
+    lambda_runtime::tracing::init_default_subscriber();
+    let config = weir_aws::config(Duration::from_mins(1)).await;
+    let indexer = Indexer {
+        store: Store::of_function(&config)?,
+        forge: Forge::new(&config)?,
+        queue: Queue::new(&config),
+    };
+    lambda_runtime::run(service_fn(|event: LambdaEvent<_>| indexer.handle(event.payload))).await
+}
+
+impl Indexer {
+    async fn handle(&self, request: IndexRequest) -> Result<(), Error> {
+        let settings = self.store.settings().await?;
+        if let Err(error) = self.index(&settings, &request.repository).await {
+            let failure = IndexFailure { serial: request.serial, message: format!("{error:#}") };
+            tracing::error!(repository = %request.repository, failure.message);
+            self.store.write(&keys::index_failure(&request.repository), &failure).await?;
+        }
+        self.queue.nudge(&settings, &request.repository).await;
+        Ok(())
+    }
+
+    async fn index(&self, settings: &Settings, id: &RepositoryId) -> anyhow::Result<()> {
+        let repository =
+            settings.repositories.get(id).context("the repository is no longer in the settings")?;
+        let remote = self.forge.remote(settings, repository).await?;
+        let (options, branch) = (IndexOptions::new(settings, id), repository.branch.clone());
+        let clone = tokio::task::spawn_blocking(move || fetch::tip(&remote, &branch)).await??;
+        let indexed = tokio::task::block_in_place(|| weir_index::index(&clone.snapshot, &options))?;
+        publish::publish(&self.store, &options, &clone.snapshot, &indexed).await
+    }
+}

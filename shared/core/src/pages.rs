@@ -77,7 +77,8 @@ pub fn save(stored: &StoredHead, before: &Entries, ledger: &Ledger) -> Option<Sa
     Some(save)
 }
 
-fn slot(id: &TargetId, count: usize) -> usize {
+/// Which of `count` pages holds a target's entry.
+pub fn slot(id: &TargetId, count: usize) -> usize {
     let digest = Sha256::digest(id.as_str());
     usize::from(u16::from_be_bytes([digest[0], digest[1]])) % count
 }

@@ -15,6 +15,7 @@ pub struct Settings {
     pub partition: String,
     pub account: String,
     pub region: String,
+    pub store_bucket: String,
     pub state_bucket: String,
     pub queue_url: String,
     pub event_bus: String,
@@ -95,6 +96,13 @@ impl Settings {
                     Host::CodeCommit => repository.name == name,
                 }
         })
+    }
+}
+
+impl Repository {
+    /// Whether a full ref name is the deploy branch.
+    pub fn deploys(&self, reference: &str) -> bool {
+        reference.strip_prefix("refs/heads/") == Some(&self.branch)
     }
 }
 

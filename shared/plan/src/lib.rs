@@ -1,1 +1,12 @@
+//! Turns the JSON of Terraform and OpenTofu into changesets and errors, with secrets masked.
 
+mod changes;
+mod document;
+mod mask;
+mod messages;
+mod published;
+
+pub use document::{Document, ReadError};
+pub use mask::{Masker, Secrets};
+pub use messages::{Line, ToolError};
+pub use published::published;

@@ -1,0 +1,276 @@
+//! One job from claim to result: init, plan, gate, apply.
+
+use std::cell::RefCell;
+use std::convert::Infallible;
+use std::io::ErrorKind;
+use std::time::Duration;
+
+use tokio::sync::Mutex;
+use tokio::time::{Instant, sleep};
+use weir_aws::SdkConfig;
+use weir_aws::store::Store;
+use weir_core::changeset::Changeset;
+use weir_core::failure::{Cause, Failure, Stage};
+use weir_core::format;
+use weir_core::index::Execution;
+use weir_core::job::{Access, Published, Verdict};
+use weir_core::keys::{self, Artifact};
+use weir_core::protocol::{Assignment, Step};
+use weir_plan::{Document, Secrets, ToolError};
+
+use crate::link::Link;
+use crate::process::{Exit, Finished, ToolRunner};
+use crate::{arguments, credentials, workspace};
+
+/// How much of its log a build that is killed outright may lose.
+const LOG_INTERVAL: Duration = Duration::from_secs(10);
+/// Sessions last an hour, which leaves time to try again.
+const SESSION_REUSE: Duration = Duration::from_mins(20);
+
+struct Job<'a> {
+    config: &'a SdkConfig,
+    link: &'a Link,
+    assignment: Assignment,
+    tool: ToolRunner,
+    secrets: RefCell<Secrets>,
+    /// Locked for a whole renewal, so that a late plan session cannot replace the apply's.
+    held: Mutex<Option<Held>>,
+}
+
+struct Held {
+    access: Access,
+    since: Instant,
+    artifacts: Store,
+}
+
+pub async fn run(config: &SdkConfig, link: &Link) -> Result<(), Failure> {
+    let assignment = link.claim().await?;
+    let target = &assignment.order.target;
+    println!(
+        "weir: job {} for {:?} at {}",
+        assignment.order.job,
+        target.id.as_str(),
+        assignment.order.commit.id
+    );
+    let tool = ToolRunner {
+        program: target.execution.tool.program(),
+        directory: workspace::source_path(&target.component),
+        environment: arguments::environment(&target.execution, std::env::vars()),
+        interrupt_at: Instant::now() + Duration::from_secs(assignment.interrupt_after),
+        kill_at: Instant::now() + Duration::from_secs(assignment.kill_after),
+        log: RefCell::default(),
+    };
+    let job = Job { config, link, assignment, tool, secrets: RefCell::default(), held: Mutex::default() };
+    job.renew(Some(Access::Plan)).await?;
+
+    let result = tokio::select! {
+        result = job.work() => result,
+        never = job.keep_up() => match never {},
+    };
+    if !matches!(result, Ok(None)) && job.upload_log().await.is_err() {
+        println!("weir: the end of the log could not be uploaded");
+    }
+    match result? {
+        Some(published) => link.record(Step::Succeed(published)).await,
+        None => Ok(()),
+    }
+}
+
+impl Job<'_> {
+    /// Returns the state's values, or `None` if the plan has to wait.
+    async fn work(&self) -> Result<Option<Published>, Failure> {
+        self.enter(Stage::Init);
+        let reused = self.unpack().await?;
+        self.run_tool(&arguments::init(self.execution(), reused), &[0]).await?;
+
+        self.enter(Stage::Plan);
+        let has_changes = reused || self.run_tool(&arguments::plan(self.execution()), &[0, 2]).await? == 2;
+        let changeset = self.changeset(has_changes).await?;
+        let plan = async {
+            if reused {
+                return Ok(());
+            }
+            self.upload(Artifact::Plan, workspace::pack_plan().map_err(|error| self.link.fault(error))?).await
+        };
+        tokio::try_join!(
+            plan,
+            self.upload(Artifact::Changeset, format::encode(&changeset)),
+            self.upload_log()
+        )?;
+
+        if !changeset.is_empty() {
+            if self.link.gate(reused).await? != Verdict::Apply {
+                println!("weir: the plan waits for approval");
+                return Ok(None);
+            }
+            self.enter(Stage::Apply);
+            self.renew(Some(Access::Apply)).await?;
+            self.apply().await?;
+        }
+        let state = self
+            .tool
+            .read(&arguments::pull_state(self.execution()))
+            .await
+            .map_err(|error| self.link.fault(error))?;
+        weir_plan::published(&state, &self.assignment.hash_key)
+            .map(Some)
+            .map_err(|error| self.link.fault(error))
+    }
+
+    fn enter(&self, stage: Stage) {
+        println!("weir: {stage:?}");
+        self.link.stage.set(stage);
+    }
+
+    fn execution(&self) -> &Execution {
+        &self.assignment.order.target.execution
+    }
+
+    /// Returns whether the approved plan is reused.
+    async fn unpack(&self) -> Result<bool, Failure> {
+        let order = &self.assignment.order;
+        let (key, version) = match &self.assignment.reuse {
+            Some(plan) => (Artifact::Plan.key(&order.job.repository, &plan.job), Some(plan.version.as_str())),
+            None => (keys::bundle(&order.job.repository, &order.target.bundle), None),
+        };
+        let archive =
+            self.artifacts().await.get(&key, version).await.map_err(|error| self.link.fault(error))?;
+        let archive = archive.ok_or_else(|| self.link.fault(format!("{key} is missing from the store")))?;
+        let reused = version.is_some();
+        let unpacked =
+            if reused { workspace::unpack_plan(&archive) } else { workspace::unpack_source(&archive, order) };
+        unpacked.map(|()| reused).map_err(|error| self.link.fault(format!("could not unpack {key}: {error}")))
+    }
+
+    async fn changeset(&self, has_changes: bool) -> Result<Changeset, Failure> {
+        let json = self
+            .tool
+            .read(&arguments::show_plan(self.execution()))
+            .await
+            .map_err(|error| self.link.fault(error))?;
+        let changeset = Document::read(&json).and_then(|plan| {
+            plan.collect_secrets(&mut self.secrets.borrow_mut());
+            plan.changeset(has_changes, &self.secrets.borrow().masker(), &self.assignment.hash_key)
+        });
+        changeset.map_err(|error| self.link.failure(Cause::Tool, error))
+    }
+
+    async fn apply(&self) -> Result<(), Failure> {
+        // One that came with the commit must not pass for this apply's.
+        let errored = self.tool.directory.join("errored.tfstate");
+        let _ = std::fs::remove_file(&errored);
+        let Err(mut failure) = self.run_tool(&arguments::apply(), &[0]).await else { return Ok(()) };
+        if let Ok(state) = std::fs::read(errored) {
+            let kept = self.upload(Artifact::ErroredState, state).await;
+            failure.cause = if kept.is_ok() { Cause::StateRecovered } else { Cause::StateLost };
+        }
+        Err(failure)
+    }
+
+    /// Returns the exit code, if it is one of those `expected`.
+    async fn run_tool(&self, arguments: &[String], expected: &[i32]) -> Result<i32, Failure> {
+        let program = self.tool.program;
+        let Finished { exit, errors } =
+            self.tool.run(arguments).await.map_err(|error| match error.kind() {
+                ErrorKind::NotFound => self
+                    .link
+                    .failure(Cause::Refused, format!("the build image has no `{program}` on its PATH")),
+                // The tool may have been in the middle of anything.
+                _ => self.link.failure(Cause::Died, format!("lost hold of `{program}`: {error}")),
+            })?;
+        let limit = self.assignment.interrupt_after;
+        let mut failure = match exit {
+            Exit::Code(code) if expected.contains(&code) && errors.is_empty() => return Ok(code),
+            // A crash prints no diagnostic, and saves no state.
+            Exit::Code(code) if errors.is_empty() => {
+                let cause = if code == 1 { Cause::Tool } else { Cause::Died };
+                self.link.failure(cause, format!("`{program}` ended with status {code}; its log says why"))
+            }
+            Exit::Code(_) => {
+                let cause =
+                    if errors.iter().all(ToolError::is_download_fault) { Cause::Fault } else { Cause::Tool };
+                Failure { stage: self.link.stage.get(), cause, errors: Vec::new() }
+            }
+            Exit::Interrupted => self
+                .link
+                .failure(Cause::TimedOut, format!("`{program}` was interrupted; its limit is {limit} s")),
+            Exit::Killed => self.link.failure(
+                Cause::Died,
+                format!("`{program}` was killed: out of memory, or deaf to its interrupt"),
+            ),
+        };
+        if !errors.is_empty() {
+            self.learn_secrets().await;
+            let (masker, component) =
+                (self.secrets.borrow().masker(), &self.assignment.order.target.component);
+            failure.errors.extend(
+                errors.iter().map(|error| error.report(component, workspace::is_from_commit, &masker)),
+            );
+        }
+        Err(failure)
+    }
+
+    /// An error can quote a value that only the failed plan, or the state after a failed apply, marks.
+    async fn learn_secrets(&self) {
+        let arguments = match self.link.stage.get() {
+            Stage::Plan if std::path::Path::new(workspace::PLAN).exists() => {
+                arguments::show_plan(self.execution())
+            }
+            Stage::Apply => arguments::show_state(self.execution()),
+            _ => return,
+        };
+        if let Some(document) =
+            self.tool.read(&arguments).await.ok().and_then(|json| Document::read(&json).ok())
+        {
+            document.collect_secrets(&mut self.secrets.borrow_mut());
+        }
+    }
+
+    /// Keeps the log in S3 current and the sessions fresh. What fails is tried at the next turn.
+    async fn keep_up(&self) -> Infallible {
+        let mut uploaded = 0;
+        loop {
+            sleep(LOG_INTERVAL).await;
+            let length = self.tool.log.borrow().len();
+            if length != uploaded && self.upload_log().await.is_ok() {
+                uploaded = length;
+            }
+            let _ = self.renew(None).await;
+        }
+    }
+
+    /// Gets sessions for new `access`, or with `None` renews the present ones if they are due.
+    async fn renew(&self, access: Option<Access>) -> Result<(), Failure> {
+        let mut held = self.held.lock().await;
+        let due = held.as_ref().filter(|held| held.since.elapsed() >= SESSION_REUSE).map(|held| held.access);
+        let Some(access) = access.or(due) else { return Ok(()) };
+        let sessions = self.link.sessions(access).await?;
+        for session in [&sessions.provider, &sessions.state].into_iter().chain(&sessions.reads) {
+            self.secrets.borrow_mut().add(&session.secret_access_key);
+            self.secrets.borrow_mut().add(&session.session_token);
+        }
+        credentials::install(&sessions)
+            .map_err(|error| self.link.fault(format!("could not write credentials: {error}")))?;
+        let artifacts = Store::with_session(self.config, &sessions.artifacts, &self.assignment.store, None);
+        *held = Some(Held { access, since: Instant::now(), artifacts });
+        Ok(())
+    }
+
+    async fn artifacts(&self) -> Store {
+        self.held.lock().await.as_ref().expect("a job gets its sessions first").artifacts.clone()
+    }
+
+    async fn upload(&self, artifact: Artifact, bytes: Vec<u8>) -> Result<(), Failure> {
+        let job = &self.assignment.order.job;
+        self.artifacts()
+            .await
+            .put(&artifact.key(&job.repository, &job.id), bytes)
+            .await
+            .map_err(|error| self.link.fault(error))
+    }
+
+    async fn upload_log(&self) -> Result<(), Failure> {
+        let log = self.tool.log.borrow().clone();
+        self.upload(Artifact::Log, log.into_bytes()).await
+    }
+}

@@ -1,0 +1,97 @@
+//! CodeBuild.
+
+use std::collections::BTreeMap;
+
+use aws_config::SdkConfig;
+use aws_sdk_codebuild::types::{self, EnvironmentVariable, StatusType};
+use weir_core::build::{self, Build, BuildEnd};
+use weir_core::ids::BuildId;
+use weir_core::job::{JOB_VARIABLE, Order};
+
+use crate::Error;
+
+/// What `BatchGetBuilds` takes at once.
+const BATCH: usize = 100;
+
+pub struct Builds(aws_sdk_codebuild::Client);
+
+impl Builds {
+    pub fn new(config: &SdkConfig) -> Self {
+        Self(aws_sdk_codebuild::Client::new(config))
+    }
+
+    pub async fn start(&self, project: &str, image: &str, order: &Order) -> Result<BuildId, Error> {
+        let action = "start a build";
+        let variable = EnvironmentVariable::builder().name(JOB_VARIABLE).value(order.job.to_string()).build();
+        let request = (self.0.start_build())
+            .project_name(project)
+            .image_override(image)
+            .environment_variables_override(variable.map_err(|error| Error::caused(action, &error))?)
+            .set_timeout_in_minutes_override(
+                build::timeout_minutes(order.target.timeout_seconds).try_into().ok(),
+            )
+            .idempotency_token(order.job.id.as_str());
+        let started = request.send().await.map_err(|error| Error::sdk(action, &error))?;
+        let id = started.build_value.and_then(|build| build.id);
+        id.map(BuildId::from).ok_or_else(|| Error::new(action, "CodeBuild named no build").transient())
+    }
+
+    pub async fn stop(&self, build: &BuildId) -> Result<(), Error> {
+        let result = self.0.stop_build().id(build.as_str()).send().await;
+        result.map(drop).map_err(|error| Error::sdk(format!("stop the build {build}"), &error))
+    }
+
+    /// `None` for each build that CodeBuild does not know.
+    pub async fn read(&self, ids: &[BuildId]) -> Result<BTreeMap<BuildId, Option<Build>>, Error> {
+        let mut builds: BTreeMap<_, _> = ids.iter().map(|id| (id.clone(), None)).collect();
+        for batch in ids.chunks(BATCH) {
+            let request =
+                self.0.batch_get_builds().set_ids(Some(batch.iter().map(ToString::to_string).collect()));
+            let answer = request.send().await.map_err(|error| Error::sdk("read builds", &error))?;
+            builds.extend(
+                answer.builds().iter().filter_map(|found| Some((found.id()?.into(), Some(describe(found))))),
+            );
+        }
+        Ok(builds)
+    }
+}
+
+fn describe(build: &types::Build) -> Build {
+    let variables =
+        build.environment().map(types::ProjectEnvironment::environment_variables).unwrap_or_default();
+    let job = variables.iter().find(|variable| variable.name() == JOB_VARIABLE);
+    let started = build.start_time().map_or(0, aws_sdk_codebuild::primitives::DateTime::secs);
+    // Time in CodeBuild's queue is counted too, which errs on the early side.
+    let deadline = started + i64::from(build.timeout_in_minutes().unwrap_or(0)) * 60;
+    Build {
+        job: job.and_then(|variable| variable.value().parse().ok()),
+        deadline: deadline.try_into().unwrap_or(0),
+        end: build
+            .build_status()
+            .filter(|status| **status != StatusType::InProgress)
+            .map(|status| end(build, status)),
+    }
+}
+
+fn end(build: &types::Build, status: &StatusType) -> BuildEnd {
+    let broken = build
+        .phases()
+        .iter()
+        .find(|phase| phase.phase_status().is_some_and(|status| *status != StatusType::Succeeded));
+    // A timeout may show only in its phase.
+    let status = broken.and_then(types::BuildPhase::phase_status).unwrap_or(status);
+    let phase = broken.and_then(types::BuildPhase::phase_type);
+    let contexts =
+        broken.into_iter().flat_map(types::BuildPhase::contexts).filter_map(types::PhaseContext::message);
+    let mut parts = vec![format!(
+        "The build {} ended with no result: {status}{}",
+        build.id().unwrap_or_default(),
+        phase.map(|phase| format!(" in {phase}")).unwrap_or_default(),
+    )];
+    parts.extend(contexts.filter(|message| !message.is_empty()).map(str::to_owned));
+    let stopped = match status {
+        StatusType::TimedOut => phase != Some(&types::BuildPhaseType::Queued),
+        other => *other == StatusType::Stopped,
+    };
+    BuildEnd { stopped, description: parts.join(". ") }
+}

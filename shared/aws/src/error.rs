@@ -1,0 +1,52 @@
+//! One error for every service: what was tried, and what AWS said.
+
+use std::error::Error as StdError;
+
+use aws_sdk_sts::error::{ProvideErrorMetadata, SdkError};
+
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("could not {action}: {detail}")]
+pub struct Error {
+    action: String,
+    detail: String,
+    /// The service's error code.
+    pub code: Option<String>,
+    pub status: Option<u16>,
+    /// Whether the same call may well succeed later.
+    pub transient: bool,
+}
+
+impl Error {
+    pub fn new(action: impl Into<String>, detail: impl Into<String>) -> Self {
+        Self { action: action.into(), detail: detail.into(), code: None, status: None, transient: false }
+    }
+
+    /// Spells out the whole chain of causes.
+    pub fn caused(action: impl Into<String>, error: &dyn StdError) -> Self {
+        let chain = std::iter::successors(Some(error), |error| (*error).source());
+        Self::new(action, chain.map(ToString::to_string).collect::<Vec<_>>().join(": "))
+    }
+
+    pub fn sdk<E: ProvideErrorMetadata + StdError + 'static>(
+        action: impl Into<String>,
+        error: &SdkError<E>,
+    ) -> Self {
+        let status = error.raw_response().map(|response| response.status().as_u16());
+        let code = error.code();
+        let described = match (code, error.message(), status) {
+            (Some(code), Some(message), _) => Self::new(action, format!("{code}: {message}")),
+            (Some(code), None, _) => Self::new(action, code),
+            (None, _, Some(status @ 400..)) => Self::new(action, format!("HTTP {status}")),
+            _ => Self::caused(action, error),
+        };
+        let throttled =
+            code.is_some_and(|code| code.contains("Throttl") || code == "AccountLimitExceededException");
+        let transient = throttled || !matches!(status, Some(400..=428));
+        Self { code: code.map(str::to_owned), status, transient, ..described }
+    }
+
+    #[must_use]
+    pub fn transient(self) -> Self {
+        Self { transient: true, ..self }
+    }
+}

@@ -1,0 +1,150 @@
+//! Hides secrets wherever they recur, because Terraform's marks do not follow every copy.
+
+use std::collections::{BTreeSet, HashSet};
+use std::ops::Range;
+
+use aho_corasick::AhoCorasick;
+use base64::Engine;
+use serde_json::Value;
+
+const MASK: &str = "(sensitive)";
+/// A shorter secret is part of too many words, so it is masked only as a whole value or in quotes.
+const MIN_SUBSTRING: usize = 4;
+/// Tools often quote one line of a longer text. Shorter lines are punctuation.
+const MIN_LINE: usize = 8;
+
+#[derive(Default)]
+pub struct Secrets(BTreeSet<String>);
+
+impl Secrets {
+    pub fn add(&mut self, secret: &str) {
+        if !secret.trim().is_empty() {
+            self.0.insert(secret.to_owned());
+        }
+    }
+
+    pub(crate) fn add_value(&mut self, value: &Value) {
+        match value {
+            Value::Null | Value::Bool(_) => {}
+            Value::Number(number) => self.add(&number.to_string()),
+            Value::String(text) => {
+                self.add(text);
+                // A secret is often a JSON document, whose members then travel alone.
+                if let Ok(inner @ (Value::Object(_) | Value::Array(_))) = serde_json::from_str(text) {
+                    self.add_value(&inner);
+                }
+            }
+            Value::Array(items) => items.iter().for_each(|item| self.add_value(item)),
+            Value::Object(members) => members.values().for_each(|member| self.add_value(member)),
+        }
+    }
+
+    /// `marks` is `true`, or mirrors the value's shape.
+    pub(crate) fn add_marked(&mut self, value: &Value, marks: &Value) {
+        match marks {
+            Value::Bool(true) => self.add_value(value),
+            Value::Array(items) => {
+                (0..).zip(items).for_each(|(place, item): (usize, _)| self.add_marked(&value[place], item))
+            }
+            Value::Object(members) => {
+                members.iter().for_each(|(name, member)| self.add_marked(&value[name], member))
+            }
+            _ => {}
+        }
+    }
+
+    pub fn masker(&self) -> Masker {
+        let mut spellings = BTreeSet::new();
+        for secret in &self.0 {
+            let quoted = Value::from(secret.as_str()).to_string();
+            if secret.len() < MIN_SUBSTRING {
+                spellings.insert(quoted);
+                continue;
+            }
+            let escaped = quoted[1..quoted.len() - 1].to_owned();
+            // As `jsonencode` writes it, and as an instance key does.
+            spellings.insert(escaped.replace('<', "\\u003c").replace('>', "\\u003e").replace('&', "\\u0026"));
+            spellings.insert(escaped.replace("${", "$${").replace("%{", "%%{"));
+            spellings.insert(base64::engine::general_purpose::STANDARD_NO_PAD.encode(secret));
+            spellings.extend([escaped, secret.clone()]);
+            spellings.extend(
+                secret.lines().map(str::trim).filter(|line| line.len() >= MIN_LINE).map(str::to_owned),
+            );
+        }
+        Masker {
+            anywhere: AhoCorasick::new(spellings).expect("secrets that fit in memory fit the automaton"),
+            whole: self.0.iter().filter(|secret| secret.len() < MIN_SUBSTRING).cloned().collect(),
+        }
+    }
+}
+
+pub struct Masker {
+    anywhere: AhoCorasick,
+    whole: HashSet<String>,
+}
+
+impl Masker {
+    /// One pass, in which secrets that overlap are masked together so that no end of one shows.
+    pub fn mask(&self, text: &str) -> String {
+        if self.whole.contains(text) {
+            return MASK.to_owned();
+        }
+        let mut spans: Vec<Range<usize>> = Vec::new();
+        for found in self.anywhere.find_overlapping_iter(text) {
+            let mut span = found.range();
+            while let Some(earlier) = spans.pop_if(|earlier| earlier.end >= span.start) {
+                span.start = span.start.min(earlier.start);
+            }
+            spans.push(span);
+        }
+        let (mut masked, mut done) = (String::new(), 0);
+        for span in spans {
+            masked.extend([&text[done..span.start], MASK]);
+            done = span.end;
+        }
+        masked + &text[done..]
+    }
+
+    /// Up to its first instance key, an address is source text and not a value.
+    pub fn mask_address(&self, address: &str) -> String {
+        let (names, keys) = address.split_at(address.find('[').unwrap_or(address.len()));
+        format!("{names}{}", self.mask(keys))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn mask(secrets: &[&str], text: &str) -> String {
+        let mut known = Secrets::default();
+        for secret in secrets {
+            known.add_value(&Value::from(*secret));
+        }
+        known.masker().mask(text)
+    }
+
+    #[test]
+    fn overlapping_and_nested_secrets_leave_nothing() {
+        assert_eq!(mask(&["abcdef", "defghi"], "<abcdefghi>"), "<(sensitive)>");
+        assert_eq!(mask(&["bcde", "ghij", "abcdefghijk"], "abcdefghijk."), "(sensitive).");
+        assert_eq!(mask(&["hunter2", "sensitive"], "hunter2 é"), "(sensitive) é");
+    }
+
+    #[test]
+    fn other_spellings_are_masked() {
+        assert_eq!(
+            mask(&["pa\"ss<word"], r#"x["pa\"ss<word"] "pa\"ss\u003cword""#),
+            r#"x["(sensitive)"] "(sensitive)""#
+        );
+        assert_eq!(mask(&["hunter2"], "aHVudGVyMg=="), "(sensitive)==");
+        assert_eq!(mask(&["first line\nsecond line\n"], "bad: second line"), "bad: (sensitive)");
+        assert_eq!(mask(&[r#"{"password":"hunter2"}"#], "is hunter2"), "is (sensitive)");
+    }
+
+    #[test]
+    fn a_short_secret_is_masked_only_where_it_stands_alone() {
+        assert_eq!(mask(&["ab"], "ab"), "(sensitive)");
+        assert_eq!(mask(&["ab", ""], r#"table["ab"]"#), "table[(sensitive)]");
+    }
+}

@@ -1,0 +1,132 @@
+//! The lines that the tools print with `-json`.
+
+use std::fmt::Write;
+
+use serde::Deserialize;
+use weir_core::failure::{ErrorReport, Location};
+
+use crate::mask::Masker;
+
+/// Errors of `init` that say more about the network than about the commit.
+const DOWNLOAD_ERRORS: [&str; 6] = [
+    "Failed to install provider",
+    "Failed to query available provider packages",
+    "Failed to resolve provider packages",
+    "Failed to download module",
+    "Error accessing remote module registry",
+    "Failed to get existing workspaces",
+];
+
+/// One line of output, unmasked.
+pub struct Line {
+    /// For the job's log.
+    pub text: String,
+    pub error: Option<ToolError>,
+}
+
+#[derive(Deserialize)]
+struct Message {
+    #[serde(rename = "@message")]
+    text: String,
+    #[serde(rename = "@level", default)]
+    level: String,
+    diagnostic: Option<ToolError>,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default)]
+pub struct ToolError {
+    summary: String,
+    detail: String,
+    address: Option<String>,
+    range: Option<SourceRange>,
+    snippet: Option<Snippet>,
+}
+
+#[derive(Clone, Deserialize)]
+struct SourceRange {
+    filename: String,
+    start: Position,
+}
+
+#[derive(Clone, Deserialize)]
+struct Position {
+    line: u32,
+}
+
+/// Its `values` are never read, because they quote attributes.
+#[derive(Clone, Default, Deserialize)]
+#[serde(default)]
+struct Snippet {
+    context: Option<String>,
+    code: String,
+}
+
+impl Line {
+    pub fn read(line: &str) -> Self {
+        let Ok(Message { mut text, level, diagnostic }) = serde_json::from_str(line) else {
+            return Self { text: line.to_owned(), error: None };
+        };
+        let plain = ToolError { summary: text.trim().to_owned(), ..ToolError::default() };
+        if let Some(diagnostic) = &diagnostic {
+            if let Some(address) = &diagnostic.address {
+                let _ = write!(text, "\n  with {address}");
+            }
+            if let Some(range) = &diagnostic.range {
+                let _ = write!(text, "\n  on {} line {}", range.filename, range.start.line);
+            }
+            let code = diagnostic.snippet.iter().flat_map(|snippet| snippet.code.lines());
+            text.extend(code.map(|line| format!("\n    | {line}")));
+            text.extend(diagnostic.detail.lines().map(|line| format!("\n  {line}")));
+        }
+        Self { text, error: (level == "error").then(|| diagnostic.unwrap_or(plain)) }
+    }
+}
+
+impl ToolError {
+    pub fn is_download_fault(&self) -> bool {
+        DOWNLOAD_ERRORS.iter().any(|known| self.summary.starts_with(known))
+    }
+
+    /// `component` is the directory that the tool ran in. `in_repository` tells its files from
+    /// those that the job downloaded or generated.
+    pub fn report(
+        &self,
+        component: &str,
+        in_repository: impl Fn(&str) -> bool,
+        masker: &Masker,
+    ) -> ErrorReport {
+        let location = self.range.as_ref().filter(|range| !range.filename.starts_with('<')).map(|range| {
+            let file = from_root(component, &range.filename);
+            Location { in_repository: in_repository(&file), file, line: range.start.line }
+        });
+        let block = self.snippet.as_ref().and_then(|snippet| snippet.context.as_deref()).map(block_address);
+        ErrorReport {
+            summary: masker.mask(&self.summary),
+            detail: masker.mask(self.detail.trim()),
+            address: self.address.as_deref().map(|address| masker.mask_address(address)).or(block),
+            location,
+        }
+    }
+}
+
+/// `resource "aws_vpc" "main"` becomes `aws_vpc.main`.
+fn block_address(context: &str) -> String {
+    let words = context.strip_prefix("resource ").unwrap_or(context).split_whitespace();
+    words.map(|word| word.trim_matches('"')).collect::<Vec<_>>().join(".")
+}
+
+fn from_root(component: &str, file: &str) -> String {
+    if file.starts_with('/') {
+        return file.to_owned();
+    }
+    let mut segments = Vec::new();
+    for segment in component.split('/').chain(file.split('/')) {
+        match segment {
+            "" | "." => {}
+            ".." if segments.last().is_some_and(|last| *last != "..") => drop(segments.pop()),
+            _ => segments.push(segment),
+        }
+    }
+    segments.join("/")
+}

@@ -1,0 +1,96 @@
+//! Plans as text.
+
+use std::fmt::Write;
+
+use weir_core::changeset::{Action, Change, Changeset, Summary, Value};
+use weir_core::job::WaitReason;
+
+use crate::text;
+
+/// Such as `1 to destroy, 2 to create`, with what cannot be undone first.
+pub fn summary(summary: &Summary) -> String {
+    let counts = [
+        (summary.delete, "to destroy"),
+        (summary.replace, "to replace"),
+        (summary.create, "to create"),
+        (summary.update, "to update"),
+        (summary.import, "to import"),
+        (summary.moved, "to move"),
+        (summary.forget, "to forget"),
+        (summary.outputs, if summary.outputs == 1 { "output change" } else { "output changes" }),
+    ];
+    let parts: Vec<_> = counts
+        .iter()
+        .filter(|(count, _)| *count > 0)
+        .map(|(count, what)| format!("{count} {what}"))
+        .collect();
+    if parts.is_empty() { "no resource or output changes".to_owned() } else { parts.join(", ") }
+}
+
+pub fn wait_reason(reason: &WaitReason) -> String {
+    match reason {
+        WaitReason::Manual => "this target's plans need an approval".to_owned(),
+        WaitReason::NoPreview => "no pull request previewed this plan".to_owned(),
+        WaitReason::PlanChanged => {
+            "the approved plan was stale or old, and the new one has other changes".to_owned()
+        }
+        WaitReason::StateMoved { from } => format!(
+            "the target's state was at {}; unless it has been copied, this plan makes everything again",
+            text::line(&from.to_string())
+        ),
+    }
+}
+
+pub fn changeset(changeset: &Changeset) -> String {
+    if changeset.is_empty() {
+        return "No changes.\n".to_owned();
+    }
+    let mut out = String::new();
+    let mut resources: Vec<_> = changeset.resources.iter().collect();
+    resources.sort_by_key(|resource| !matches!(resource.change.action, Action::Delete | Action::Replace));
+    for resource in resources {
+        let moved = resource.moved_from.iter().map(|from| format!(" (moved from {from})"));
+        let notes: String = moved.chain(resource.imported.then(|| " (imported)".to_owned())).collect();
+        change(&mut out, &format!("{}{notes}", resource.change.address), &resource.change);
+    }
+    for output in &changeset.outputs {
+        change(&mut out, &format!("output.{}", output.address), output);
+    }
+    if changeset.other.is_some() {
+        out.push_str("The plan has effects that Weir cannot list, such as actions. See its log.\n");
+    }
+    format!("{out}\nPlan: {}.\n", summary(&changeset.summary()))
+}
+
+fn change(out: &mut String, title: &str, change: &Change) {
+    let verb = match change.action {
+        Action::Create => "create",
+        Action::Update => "update",
+        Action::Replace => "replace",
+        Action::Delete => "destroy",
+        Action::Forget => "forget",
+        Action::Read => "read",
+        Action::Keep => "keep",
+    };
+    let _ = writeln!(out, "{verb:<8}{}", text::line(title));
+    for attribute in &change.attributes {
+        let values = match (&attribute.before, &attribute.after, change.action) {
+            (Value::Absent, only, Action::Create | Action::Read)
+            | (only, Value::Absent, Action::Delete | Action::Forget) => value(only),
+            (before, after, _) => format!("{} -> {}", value(before), value(after)),
+        };
+        let path = if attribute.path.is_empty() { "value" } else { &attribute.path };
+        let forces = if attribute.forces_replacement { "  # forces replacement" } else { "" };
+        let _ = writeln!(out, "{:10}{}{forces}", "", text::line(&format!("{path} = {values}")));
+    }
+}
+
+fn value(value: &Value) -> String {
+    match value {
+        Value::Absent => "null".to_owned(),
+        Value::Unknown => "(known after apply)".to_owned(),
+        Value::Sensitive => "(sensitive)".to_owned(),
+        Value::Text(text) => serde_json::Value::from(text.as_str()).to_string(),
+        Value::Literal(literal) => literal.clone(),
+    }
+}

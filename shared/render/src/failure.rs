@@ -1,0 +1,150 @@
+//! A failure as text: who, what, where, and what to run next.
+
+use weir_core::event::JobFacts;
+use weir_core::failure::{Cause, ErrorReport, Failure, Stage, shorten};
+use weir_core::ids::{Principal, RepositoryId};
+use weir_core::index::Commit;
+use weir_core::keys::Artifact;
+use weir_core::settings::Settings;
+
+use crate::commands::{Commands, shell};
+use crate::links;
+use crate::text::{field, line};
+
+/// Keeps the first lines within a phone's screen. The whole error follows below.
+const HEADLINE_BYTES: usize = 300;
+
+/// Such as `apply failed`.
+pub fn verdict(failure: &Failure) -> String {
+    let stage = match failure.stage {
+        Stage::Start => "build",
+        Stage::Init => "init",
+        Stage::Plan => "plan",
+        Stage::Apply => "apply",
+    };
+    let fate = match failure.cause {
+        Cause::Tool | Cause::Fault => "failed",
+        Cause::TimedOut => "timed out",
+        Cause::Refused => "was refused",
+        Cause::NeverStarted => "never started",
+        Cause::Died => "died",
+        Cause::Stopped => "was stopped",
+        Cause::StateRecovered | Cause::StateLost => "could not save its state",
+    };
+    format!("{stage} {fate}")
+}
+
+/// An error in one line.
+pub fn headline(error: &ErrorReport) -> String {
+    let mut text = one_line(error);
+    shorten(&mut text, HEADLINE_BYTES);
+    text
+}
+
+fn one_line(error: &ErrorReport) -> String {
+    let parts =
+        [&error.summary, &error.detail].map(|part| part.split_whitespace().collect::<Vec<_>>().join(" "));
+    line(&parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(": "))
+}
+
+pub fn who(commit: &Commit, approver: Option<&Principal>) -> String {
+    let mut subject = commit.subject.clone();
+    shorten(&mut subject, 100);
+    let author = line(&format!("{}, in {}: {subject}", commit.author, commit.id.short()));
+    field("Who", &author) + &approver.map(|by| field("", &format!("approved by {by}"))).unwrap_or_default()
+}
+
+pub fn what(job: &JobFacts) -> String {
+    field("What", &line(&format!("{} in account {}, {}", job.target, job.account, job.region)))
+}
+
+pub struct Report<'a> {
+    pub settings: &'a Settings,
+    pub repository: &'a RepositoryId,
+    pub job: &'a JobFacts,
+    pub failure: &'a Failure,
+}
+
+impl Report<'_> {
+    pub fn text(&self) -> String {
+        let mut out = who(&self.job.commit, self.job.approver.as_ref()) + &what(self.job);
+        let errors = &self.failure.errors;
+        if let Some(first) = errors.first() {
+            out += &self.error(first, &headline(first));
+        }
+        out += &field("Next", &self.next_steps().join("\n"));
+        // The first error is repeated only if its headline left something out.
+        let shown = usize::from(errors.first().is_some_and(|first| headline(first) == one_line(first)));
+        for error in &errors[shown..] {
+            out += "\n";
+            out += &self.error(error, format!("{}\n{}", error.summary, error.detail).trim());
+        }
+        out
+    }
+
+    fn error(&self, error: &ErrorReport, text: &str) -> String {
+        let address =
+            error.address.as_deref().map(|address| format!("{}: ", line(address))).unwrap_or_default();
+        let (place, file, number) = match &error.location {
+            Some(at) => {
+                (format!("{}:{}", at.file, at.line), at.in_repository.then_some(&at.file), Some(at.line))
+            }
+            None => (self.job.component.clone(), None, None),
+        };
+        // With no line of the repository to point at, the component's directory is the best link.
+        let link = match file {
+            Some(file) => links::source(self.settings, self.repository, &self.job.commit.id, file, number),
+            None => {
+                links::source(self.settings, self.repository, &self.job.commit.id, &self.job.component, None)
+            }
+        };
+        field("Error", &format!("{address}{text}"))
+            + &field("Where", &line(&place))
+            + &field("", &link.unwrap_or_default())
+    }
+
+    fn next_steps(&self) -> Vec<String> {
+        let (job, failure) = (self.job, self.failure);
+        let commands = Commands { settings: self.settings, repository: self.repository };
+        let mut steps = Vec::new();
+        if failure.stage != Stage::Start {
+            steps.push(commands.logs(&job.target, &job.id));
+        }
+        if failure.cause == Cause::StateRecovered {
+            let kept = format!(
+                "s3://{}/{}",
+                self.settings.store_bucket,
+                Artifact::ErroredState.key(self.repository, &job.id)
+            );
+            steps.push("Put the state that the job kept in place of the old one:".to_owned());
+            steps.push(shell(&["aws", "s3", "cp", &kept, "errored.tfstate"]));
+            steps.push(shell(&[job.tool.program(), "state", "push", "errored.tfstate"]));
+        } else if failure.needs_person() {
+            steps.push("The state may lack resources that this apply made. Look for them, and import or delete them.".to_owned());
+        }
+        if failure.needs_person() {
+            steps.push("If the state is still locked, free it:".to_owned());
+            steps.push(self.unlock());
+            steps.push("Nothing more runs for this target until you say:".to_owned());
+        } else if failure.cause == Cause::TimedOut {
+            steps.push("Raise `timeout` in weir.toml if it needs longer, and run it again:".to_owned());
+        } else if failure.cause == Cause::Tool {
+            steps.push(
+                "Push a fix or a revert. If the cause is outside the repository, mend it and run:".to_owned(),
+            );
+        } else {
+            steps.push("Once the cause is gone, run it again:".to_owned());
+        }
+        steps.push(commands.retry(&job.target));
+        steps
+    }
+
+    fn unlock(&self) -> String {
+        let state = &self.job.state;
+        let Some(table) = &self.job.lock_table else {
+            return shell(&["aws", "s3", "rm", &format!("{state}.tflock")]);
+        };
+        let key = serde_json::json!({"LockID": {"S": format!("{}/{}", state.bucket, state.key)}});
+        shell(&["aws", "dynamodb", "delete-item", "--table-name", table, "--key", &key.to_string()])
+    }
+}
