@@ -31,6 +31,11 @@ pub fn index_failure(repository: &RepositoryId) -> String {
     format!("indexes/{repository}/failure.json")
 }
 
+/// What the indexer has parsed of a repository, kept for its next commit.
+pub fn outlines(repository: &RepositoryId) -> String {
+    format!("indexes/{repository}/outlines.json.gz")
+}
+
 pub fn bundle(repository: &RepositoryId, bundle: &Hash) -> String {
     format!("bundles/{repository}/{bundle}.tar.gz")
 }

@@ -1,0 +1,7 @@
+//! The conductor's decisions and the job's transitions, together.
+
+mod approvals;
+mod faults;
+mod grants;
+mod order;
+mod world;
