@@ -37,6 +37,9 @@ pub fn run(repository: &Repository, arguments: &Arguments, json: bool) -> Result
     let now = weir_index::survey(&head, &cache)?;
     let affected =
         affected(Side { snapshot: &base, indexed: &before }, Side { snapshot: &head, indexed: &now });
+    let since = base.commit().id.clone();
+    // The process is about to end, and freeing all this piece by piece would take a tenth of its time.
+    std::mem::forget((base, head, before, now, cache));
     if json {
         return print_json(&affected);
     }
@@ -45,7 +48,7 @@ pub fn run(repository: &Repository, arguments: &Arguments, json: bool) -> Result
     eprintln!(
         "{} changed since {}, and {} downstream.",
         counted(affected.targets.len(), "target"),
-        base.commit().id.short(),
+        since.short(),
         affected.downstream.len()
     );
     Ok(())

@@ -19,6 +19,10 @@ use weir_core::protocol::{IndexFailure, IndexRequest};
 use weir_core::settings::Settings;
 use weir_forge::Forge;
 
+/// Indexing makes many small allocations on several threads, which the C library's allocator is slow at.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 struct Indexer {
     store: Store,
     forge: Forge,
@@ -55,7 +59,8 @@ impl Indexer {
         let remote = self.forge.remote(settings, repository).await?;
         let (options, branch) = (IndexOptions::new(settings, id), repository.branch.clone());
         let clone = tokio::task::spawn_blocking(move || fetch::tip(&remote, &branch)).await??;
-        let indexed = tokio::task::block_in_place(|| weir_index::index(&clone.snapshot, &options))?;
-        publish::publish(&self.store, &options, &clone.snapshot, &indexed).await
+        let work = publish::publish(&self.store, &options, &clone.snapshot).await?;
+        tracing::info!(repository = %id, commit = %clone.snapshot.commit().id, work.parsed, work.uploaded, "indexed");
+        Ok(())
     }
 }

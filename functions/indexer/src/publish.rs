@@ -1,35 +1,95 @@
-//! Stores an index, after the bundles that it names.
+//! Indexes a commit and stores the result, doing only what no earlier commit has done.
+//!
+//! Nothing is kept in the process, so a cold start saves as much as a warm one.
 
 use std::collections::BTreeSet;
 
-use futures::{StreamExt, TryStreamExt, stream};
+use anyhow::Result;
+use futures::{StreamExt, TryStreamExt, future, stream};
+use tokio::task::block_in_place;
 use weir_aws::store::Store;
+use weir_core::hash::Hash;
 use weir_core::index::IndexOptions;
-use weir_core::keys;
-use weir_index::{Indexed, Snapshot};
+use weir_core::{format, keys};
+use weir_index::{Cache, Error, Indexed, Snapshot};
 
-const PARALLEL_UPLOADS: usize = 16;
+const PARALLEL_REQUESTS: usize = 32;
+/// Bundles wait in memory for their upload, until there is this much of them.
+const BATCH_BYTES: usize = 64 << 20;
 
-pub async fn publish(
-    store: &Store,
+/// What the indexer needs of the store.
+pub trait Objects {
+    async fn get(&self, key: &str) -> Result<Option<Vec<u8>>>;
+    async fn has(&self, key: &str) -> Result<bool>;
+    async fn put(&self, key: String, bytes: Vec<u8>) -> Result<()>;
+}
+
+impl Objects for Store {
+    async fn get(&self, key: &str) -> Result<Option<Vec<u8>>> {
+        Ok(Store::get(self, key, None).await?)
+    }
+
+    async fn has(&self, key: &str) -> Result<bool> {
+        Ok(self.stamp(key).await?.is_some())
+    }
+
+    async fn put(&self, key: String, bytes: Vec<u8>) -> Result<()> {
+        Ok(Store::put(self, &key, bytes).await?)
+    }
+}
+
+/// How many files were parsed, and how many bundles uploaded.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Work {
+    pub parsed: usize,
+    pub uploaded: usize,
+}
+
+pub async fn publish(store: &impl Objects, options: &IndexOptions, snapshot: &Snapshot) -> Result<Work> {
+    let outlines = keys::outlines(&options.repository);
+    let cache = store.get(&outlines).await?.map(|saved| Cache::load(&saved)).unwrap_or_default();
+    let mut indexed = block_in_place(|| weir_index::index_with(snapshot, options, &cache))?;
+    if cache.parsed() > 0 {
+        store.put(outlines, cache.save()?).await?;
+    }
+    // An index is stored only after the bundles that it names.
+    let uploaded = upload_bundles(store, options, snapshot, &mut indexed).await?;
+    store.put(keys::index(options, &indexed.index.commit.id), format::encode(&indexed.index)).await?;
+    Ok(Work { parsed: cache.parsed(), uploaded })
+}
+
+async fn upload_bundles(
+    store: &impl Objects,
     options: &IndexOptions,
     snapshot: &Snapshot,
-    indexed: &Indexed,
-) -> anyhow::Result<()> {
-    let index = &indexed.index;
-    let bundles: BTreeSet<_> =
-        index.targets.iter().filter(|target| !target.stopped).map(|target| &target.bundle).collect();
-    let uploads = stream::iter(bundles).map(|bundle| async move {
-        let key = keys::bundle(&options.repository, bundle);
-        if store.stamp(&key).await?.is_none() {
+    indexed: &mut Indexed,
+) -> Result<usize> {
+    let key = |bundle: &Hash| keys::bundle(&options.repository, bundle);
+    let running = indexed.index.targets.iter().filter(|target| !target.stopped);
+    let bundles: BTreeSet<_> = running.map(|target| target.bundle.clone()).collect();
+    let checks = stream::iter(bundles)
+        .map(|bundle| async { anyhow::Ok((!store.has(&key(&bundle)).await?).then_some(bundle)) });
+    let missing: Vec<_> = checks.buffer_unordered(PARALLEL_REQUESTS).try_collect().await?;
+
+    let mut missing = missing.into_iter().flatten().peekable();
+    let mut uploaded = 0;
+    while missing.peek().is_some() {
+        let (mut batch, mut size) = (Vec::new(), 0);
+        while let Some(bundle) = missing.next_if(|_| batch.len() < PARALLEL_REQUESTS && size < BATCH_BYTES) {
             let mut bytes = Vec::new();
-            indexed.write_bundle(snapshot, bundle, &mut bytes)?;
-            store.put(&key, bytes).await?;
+            match indexed.write_bundle(snapshot, &bundle, &mut bytes) {
+                Ok(()) => {
+                    size += bytes.len();
+                    batch.push(store.put(key(&bundle), bytes));
+                }
+                Err(Error::BundleTooLarge(path)) => indexed.stop_oversized(&bundle, &path),
+                Err(error) => return Err(error.into()),
+            }
         }
-        anyhow::Ok(())
-    });
-    uploads.buffer_unordered(PARALLEL_UPLOADS).try_collect::<()>().await?;
-    store.write(&keys::index(options, &index.commit.id), index).await?;
-    tracing::info!(repository = %options.repository, commit = %index.commit.id, targets = index.targets.len(), "indexed");
-    Ok(())
+        uploaded += future::try_join_all(batch).await?.len();
+    }
+    Ok(uploaded)
 }
+
+#[cfg(test)]
+mod tests;

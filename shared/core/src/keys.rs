@@ -31,9 +31,10 @@ pub fn index_failure(repository: &RepositoryId) -> String {
     format!("indexes/{repository}/failure.json")
 }
 
-/// What the indexer has parsed of a repository, kept for its next commit.
+/// What the indexer has parsed of a repository, kept for its next commit. It holds parts of the
+/// source, so it is as private as the bundles.
 pub fn outlines(repository: &RepositoryId) -> String {
-    format!("indexes/{repository}/outlines.json.gz")
+    format!("bundles/{repository}/outlines.json.gz")
 }
 
 pub fn bundle(repository: &RepositoryId, bundle: &Hash) -> String {

@@ -11,13 +11,12 @@ use crate::snapshot::{self, FileId, Kind, Snapshot};
 use crate::{Error, limits};
 
 /// Writes no directories but submodules' empty ones: git has none, and unpacking makes them.
-pub fn write(snapshot: &Snapshot, component: &str, files: &[FileId], out: impl Write) -> Result<(), Error> {
+pub fn write(snapshot: &Snapshot, files: &[FileId], out: impl Write) -> Result<(), Error> {
     let mut archive = tar::Builder::new(GzEncoder::new(out, Compression::default()));
     let mut room = limits::BUNDLE_BYTES;
     for id in files {
         let file = snapshot.file(*id);
-        let too_large =
-            || Error::BundleTooLarge { component: component.to_owned(), path: file.path.to_string() };
+        let too_large = || Error::BundleTooLarge(file.path.to_string());
         let bytes = if file.kind == Kind::Submodule {
             Vec::new()
         } else {

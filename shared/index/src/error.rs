@@ -22,11 +22,8 @@ pub enum Error {
     TooManyFiles,
     #[error("no target has the bundle {0}")]
     NoBundle(Hash),
-    #[error(
-        "the files of {component} pass Weir's limit of {} GiB at {path}; leave some out with `ignore` in weir.toml",
-        limits::BUNDLE_BYTES >> 30
-    )]
-    BundleTooLarge { component: String, path: String },
+    #[error("the target's files pass Weir's limit of {limit} MiB at {0}", limit = limits::BUNDLE_BYTES >> 20)]
+    BundleTooLarge(String),
     #[error("could not write the archive")]
     Write(#[from] std::io::Error),
     #[error("could not start worker threads")]

@@ -38,6 +38,7 @@ pub use self::error::Error;
 pub use self::graph::{Edge, EdgeKind};
 pub use self::inputs::Role;
 pub use self::pattern::nearest;
+use self::problem::Problem;
 pub use self::problem::Site;
 pub use self::snapshot::{Repository, Snapshot};
 use self::sources::Sources;
@@ -128,12 +129,19 @@ impl Indexed {
     /// Writes a bundle as a gzipped tar, the same bytes each time. `snapshot` is the one that was indexed.
     pub fn write_bundle(&self, snapshot: &Snapshot, bundle: &Hash, out: impl Write) -> Result<(), Error> {
         let position = *self.bundles.get(bundle).ok_or_else(|| Error::NoBundle(bundle.clone()))?;
-        bundle::write(
-            snapshot,
-            &self.index.targets[position].component,
-            &self.details[position].inputs.files(),
-            out,
-        )
+        bundle::write(snapshot, &self.details[position].inputs.files(), out)
+    }
+
+    /// Stops the targets that have a bundle for which [`Error::BundleTooLarge`] named `path`.
+    pub fn stop_oversized(&mut self, bundle: &Hash, path: &str) {
+        for target in self.index.targets.iter_mut().filter(|target| target.bundle == *bundle) {
+            target.stopped = true;
+            self.index
+                .diagnostics
+                .push(Problem::BundleTooLarge(target.component.clone()).at(&Site::whole(path)));
+        }
+        self.index.diagnostics.sort();
+        self.index.diagnostics.dedup();
     }
 
     /// The paths of a target's input files, with why each counts and what names it.

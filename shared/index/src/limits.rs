@@ -4,8 +4,8 @@
 pub const TREE_ENTRIES: usize = 2_000_000;
 /// Bytes in a file that is parsed or whose text is evaluated.
 pub const FILE_BYTES: u64 = 16 << 20;
-/// Bytes in one bundle, before compression.
-pub const BUNDLE_BYTES: u64 = 2 << 30;
+/// Bytes in one bundle, before compression. The indexer holds it in memory.
+pub const BUNDLE_BYTES: u64 = 512 << 20;
 /// Symbolic links followed for one path, as on Linux.
 pub const SYMLINKS: usize = 40;
 /// Levels of one expression.

@@ -89,6 +89,9 @@ pub enum Problem {
     )]
     TooComplex(String),
 
+    #[error("the files of {0} pass Weir's limit of {mebibytes} MiB", mebibytes = limits::BUNDLE_BYTES >> 20)]
+    BundleTooLarge(String),
+
     #[error("`{0}` is not a version or a version constraint")]
     BadVersion(String),
     #[error("no {tool} version on offer satisfies `{wanted}`")]
@@ -177,6 +180,9 @@ impl Problem {
             Self::LfsPointer(_) => "commit the file itself, or keep it in S3 and refer to it there",
             Self::UnknownPath | Self::TooComplex(_) => {
                 "to narrow that, set `ignore = [\"/**\"]` in weir.toml and list what is read under `inputs`"
+            }
+            Self::BundleTooLarge(_) => {
+                "leave some out with `ignore` in weir.toml; `weir config TARGET --files` lists them"
             }
             Self::BadVersion(_) => {
                 "write a version such as 1.10.6, or a constraint such as ~> 1.10, as UTF-8 text"

@@ -10,17 +10,13 @@ use crate::memo::Memo;
 use crate::module::Module;
 use crate::snapshot::{self, FileId, Place, Resolved, Snapshot};
 use crate::syntax::{Cache, Format, Outline};
-use crate::{Error, pattern};
-
-/// The longest that a Git LFS pointer can be.
-const LFS_POINTER_BYTES: u64 = 1024;
+use crate::{Error, limits, pattern};
 
 pub struct Sources<'a> {
     pub snapshot: &'a Snapshot,
     cache: &'a Cache,
     modules: Memo<(String, Tool), Arc<Module>>,
     globs: Memo<String, Result<Arc<GlobMatcher>, globset::Error>>,
-    pointers: Memo<FileId, bool>,
     searches: Memo<(String, Search), Arc<[Found]>>,
     everything: Memo<Vec<String>, Arc<Everything>>,
     /// The first failure of git itself, which voids all that was worked out.
@@ -29,8 +25,8 @@ pub struct Sources<'a> {
 
 impl<'a> Sources<'a> {
     pub fn new(snapshot: &'a Snapshot, cache: &'a Cache) -> Self {
-        let (modules, globs, pointers, searches, everything) = Default::default();
-        Self { snapshot, cache, modules, globs, pointers, searches, everything, failure: Mutex::default() }
+        let (modules, globs, searches, everything) = Default::default();
+        Self { snapshot, cache, modules, globs, searches, everything, failure: Mutex::default() }
     }
 
     pub fn finish(self) -> Result<(), Error> {
@@ -61,7 +57,9 @@ impl<'a> Sources<'a> {
 
     /// A data file's text. A partial clone may lack it, and then it is only unknown.
     pub fn data(&self, file: FileId) -> Option<String> {
-        self.snapshot.text(file).ok().flatten()
+        let bytes = self.cache.small_file(self.snapshot, file).map(|bytes| bytes.to_vec());
+        // Unlike a configuration file, this keeps a byte-order mark, as `file` does.
+        String::from_utf8(bytes.or_else(|| self.snapshot.bytes(file, limits::FILE_BYTES).ok()?)?).ok()
     }
 
     pub fn search(&self, directory: &str, search: &Search) -> Arc<[Found]> {
@@ -73,10 +71,7 @@ impl<'a> Sources<'a> {
     }
 
     pub fn is_lfs_pointer(&self, file: FileId) -> bool {
-        self.pointers.get(file, || {
-            let bytes = self.snapshot.bytes(file, LFS_POINTER_BYTES).ok().flatten();
-            bytes.is_some_and(|bytes| snapshot::is_lfs_pointer(&bytes))
-        })
+        self.cache.small_file(self.snapshot, file).is_some_and(|bytes| snapshot::is_lfs_pointer(&bytes))
     }
 
     pub fn outline(&self, file: FileId, format: Format) -> Arc<Outline> {

@@ -75,7 +75,7 @@ fn known(name: &str, arguments: &[&str]) -> Option<Value> {
             let expression = regex(expression)?;
             Value::list(expression.captures_iter(text).map(|found| captured(&expression, &found)))
         }
-        ("yamldecode", [text]) => super::yaml::decode(text)?,
+        ("yamldecode", [text]) => super::yaml::decode(text.trim_start_matches('\u{feff}'))?,
         ("jsondecode", [text]) => Value::from(&serde_json::from_str(text).ok()?),
         _ => return None,
     })

@@ -8,6 +8,7 @@ use gix::objs::tree::EntryKind;
 use rayon::prelude::*;
 use weir_core::index::Commit;
 
+use super::loose::LooseReader;
 use super::{File, Kind, Snapshot};
 use crate::error::git;
 use crate::{Error, limits, path, workers};
@@ -15,7 +16,7 @@ use crate::{Error, limits, path, workers};
 pub struct Objects {
     store: gix::ThreadSafeRepository,
     /// A handle keeps its decoding caches, but serves one thread at a time.
-    idle: Mutex<Vec<gix::Repository>>,
+    idle: Mutex<Vec<(gix::Repository, LooseReader)>>,
     /// Edits in a work tree, which the store does not have. `None` is too large to keep.
     pub(super) unsaved: HashMap<ObjectId, Option<Vec<u8>>>,
 }
@@ -25,11 +26,13 @@ impl Objects {
         Self { store: repository.clone().into_sync(), idle: Mutex::default(), unsaved: HashMap::new() }
     }
 
-    fn with<T>(&self, read: impl FnOnce(&gix::Repository) -> T) -> T {
+    fn with<T>(&self, read: impl FnOnce(&gix::Repository, &mut LooseReader) -> T) -> T {
         let idle = self.idle.lock().expect("no holder panics").pop();
-        let repository = idle.unwrap_or_else(|| self.store.to_thread_local());
-        let result = read(&repository);
-        self.idle.lock().expect("no holder panics").push(repository);
+        let (repository, mut loose) = idle.unwrap_or_else(|| {
+            (self.store.to_thread_local(), LooseReader::new(self.store.objects_dir().to_owned()))
+        });
+        let result = read(&repository, &mut loose);
+        self.idle.lock().expect("no holder panics").push((repository, loose));
         result
     }
 
@@ -37,7 +40,10 @@ impl Objects {
         if let Some(bytes) = self.unsaved.get(&file.id) {
             return Ok(bytes.clone().filter(|bytes| bytes.len() as u64 <= limit));
         }
-        self.with(|repository| {
+        self.with(|repository, loose| {
+            if let Some(bytes) = loose.read(file.id, gix::objs::Kind::Blob) {
+                return Ok((bytes.len() as u64 <= limit).then(|| bytes.to_vec()));
+            }
             let header = repository.find_header(file.id).map_err(git(format_args!("find {}", file.path)))?;
             if header.size() > limit {
                 return Ok(None);
@@ -48,9 +54,15 @@ impl Objects {
     }
 
     fn listing(&self, directory: &str, tree: ObjectId) -> Result<Vec<(String, EntryKind, ObjectId)>, Error> {
-        self.with(|repository| {
-            let tree = repository.find_tree(tree).map_err(git(format_args!("list {directory}")))?;
-            let tree = tree.decode().map_err(git(format_args!("list {directory}")))?;
+        self.with(|repository, loose| {
+            let bytes = match loose.read(tree, gix::objs::Kind::Tree) {
+                Some(bytes) => bytes.to_vec(),
+                None => {
+                    repository.find_tree(tree).map_err(git(format_args!("list {directory}")))?.take_data()
+                }
+            };
+            let tree = gix::objs::TreeRef::from_bytes(&bytes, tree.kind())
+                .map_err(git(format_args!("list {directory}")))?;
             let entries = tree.entries.iter().filter_map(|entry| {
                 let name = String::from_utf8_lossy(entry.filename);
                 // Git refuses to check these out, and an archive must not hold them either.
@@ -124,8 +136,6 @@ impl Snapshot {
                 return Err(Error::TooManyFiles);
             }
         }
-        files.sort_by(|left, right| left.path.cmp(&right.path));
-        files.dedup_by(|left, right| left.path == right.path);
-        Ok(Self { commit, files, trees, objects })
+        Ok(Self::new(commit, files, trees, objects))
     }
 }

@@ -1,6 +1,7 @@
 //! The files of one commit, or of a work tree, and how paths resolve among them.
 
 mod git;
+mod loose;
 mod repository;
 
 use std::collections::HashMap;
@@ -36,6 +37,8 @@ pub struct Snapshot {
     commit: Commit,
     /// Sorted by path, so that all below a directory are adjacent.
     files: Vec<File>,
+    /// Most look-ups are for a file that is absent, and a search would miss the cache at every step.
+    positions: HashMap<Arc<str>, FileId>,
     /// Each directory's tree. Empty for a work tree.
     trees: HashMap<String, ObjectId>,
     objects: Objects,
@@ -66,6 +69,13 @@ pub struct Resolved {
 }
 
 impl Snapshot {
+    fn new(commit: Commit, mut files: Vec<File>, trees: HashMap<String, ObjectId>, objects: Objects) -> Self {
+        files.sort_by(|left, right| left.path.cmp(&right.path));
+        files.dedup_by(|left, right| left.path == right.path);
+        let positions = files.iter().enumerate().map(|(id, file)| (Arc::clone(&file.path), id)).collect();
+        Self { commit, files, positions, trees, objects }
+    }
+
     pub fn commit(&self) -> &Commit {
         &self.commit
     }
@@ -85,7 +95,7 @@ impl Snapshot {
     }
 
     pub(crate) fn find(&self, path: &str) -> Option<FileId> {
-        self.files.binary_search_by(|file| (*file.path).cmp(path)).ok()
+        self.positions.get(path).copied()
     }
 
     /// The files at any depth in a directory.
@@ -95,7 +105,12 @@ impl Snapshot {
         }
         let prefix = [directory, "/"].concat();
         let start = self.files.partition_point(|file| *file.path < *prefix);
-        start..start + self.files[start..].partition_point(|file| file.path.starts_with(&prefix))
+        // Most directories are small, so the end is looked for nearby first.
+        let is_inside = |file: &File| file.path.starts_with(&prefix);
+        let rest = &self.files[start..];
+        let reach =
+            (0..usize::BITS).map(|power| 1 << power).find(|step| !rest.get(*step).is_some_and(is_inside));
+        start..start + rest[..rest.len().min(reach.unwrap_or(usize::MAX))].partition_point(is_inside)
     }
 
     /// The files in a directory and in the subdirectories that `enter` admits.

@@ -100,6 +100,6 @@ impl Repository {
             files.insert(path, (kind, id));
         }
         let files = files.into_iter().map(|(path, (kind, id))| File { path: path.into(), kind, id });
-        Ok(Snapshot { commit: Commit::default(), files: files.collect(), trees: HashMap::new(), objects })
+        Ok(Snapshot::new(Commit::default(), files.collect(), HashMap::new(), objects))
     }
 }

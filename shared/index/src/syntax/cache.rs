@@ -24,6 +24,7 @@ pub struct Cache {
     saved: HashMap<(ObjectId, Format), Box<RawValue>>,
     used: Memo<(ObjectId, Format), Option<Arc<Outline>>>,
     parsed: AtomicUsize,
+    small_files: Memo<ObjectId, Option<Arc<[u8]>>>,
 }
 
 type Saved<T> = (Hash, Vec<(String, Format, T)>);
@@ -77,6 +78,12 @@ impl Cache {
     /// How many files had to be parsed since this cache was made or loaded.
     pub fn parsed(&self) -> usize {
         self.parsed.load(Ordering::Relaxed)
+    }
+
+    /// The bytes of a file that is small enough to keep, as every Git LFS pointer is.
+    pub(crate) fn small_file(&self, snapshot: &Snapshot, file: FileId) -> Option<Arc<[u8]>> {
+        const SMALL: u64 = 4096;
+        self.small_files.get(snapshot.file(file).id, || Some(snapshot.bytes(file, SMALL).ok()??.into()))
     }
 
     pub(crate) fn outline(

@@ -144,6 +144,8 @@ impl Reader<'_> {
                             "backend" | "cloud" | "variable" | "provider" | "data"
                         )
                     {
+                        inner.attributes.shrink_to_fit();
+                        inner.blocks.shrink_to_fit();
                         block.blocks.push(inner);
                     }
                 }
