@@ -27,7 +27,7 @@ endif
 
 ROOT_MODULES = $(sort $(dir $(shell grep -rl --include='*.tf' --exclude-dir=.terraform 'backend "' examples)))
 
-.PHONY: help tools build demo sandbox test lint lint-rust lint-terraform lint-scripts test-rust test-sandbox scenarios
+.PHONY: help tools build demo sandbox test lint lint-rust lint-terraform lint-scripts test-rust test-sandbox scenarios bench
 .NOTPARALLEL:
 
 help: ## List these targets
@@ -78,4 +78,7 @@ test-sandbox: build ## Test the sandbox itself, and the module against a mocked 
 	tests/tools/validate.sh --test tofu infra
 
 scenarios: build ## Run the end-to-end scenarios; GROUP=pipeline picks one group
-	pytest tests/scenarios/$(GROUP)
+	pytest tests/scenarios/$(GROUP) --numprocesses 3 --maxschedchunk 1
+
+bench: build ## Measure Weir against its baselines, into target/bench.json; best on a quiet machine
+	@$(PYTHON) -m bench

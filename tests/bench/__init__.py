@@ -1,0 +1,1 @@
+"""Measures Weir against its baselines. `make bench` runs it."""

@@ -1,0 +1,81 @@
+"""Times commands, and compares the results."""
+
+import os
+import subprocess
+import tempfile
+import time
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from statistics import median
+
+
+@dataclass(frozen=True)
+class Run:
+    seconds: float
+    cpu_seconds: float
+    megabytes: float
+
+
+def measure(command: list[str], directory: Path) -> tuple[Run, str]:
+    """Runs a command in a new process, and returns its cost and its output."""
+    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
+        start = time.perf_counter()
+        process = subprocess.Popen(command, cwd=directory, stdout=output, stderr=errors)
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - start
+        process.returncode = os.waitstatus_to_exitcode(status)
+        output.seek(0)
+        errors.seek(0)
+        if process.returncode:
+            raise SystemExit(f"{' '.join(command)} failed:\n{errors.read()}")
+        return Run(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024), output.read()
+
+
+def typical(runs: list[Run]) -> Run:
+    return Run(
+        median(run.seconds for run in runs),
+        median(run.cpu_seconds for run in runs),
+        median(run.megabytes for run in runs),
+    )
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """The baseline's cost over Weir's, which is to be at least `goal`, or at most for growth."""
+
+    name: str
+    baseline: list[Run]
+    weir: list[Run]
+    goal: float
+    is_growth: bool = False
+
+    def ratio(self, cost: str = "seconds") -> float:
+        return float(getattr(typical(self.baseline), cost) / getattr(typical(self.weir), cost))
+
+    @property
+    def met(self) -> bool:
+        if self.is_growth:
+            return max(self.ratio(), self.ratio("megabytes")) <= self.goal
+        return self.ratio() >= self.goal
+
+    def data(self) -> dict[str, object]:
+        return {
+            "ratio": self.ratio(),
+            "cpu_ratio": self.ratio("cpu_seconds"),
+            "memory_ratio": self.ratio("megabytes"),
+            "at_most" if self.is_growth else "at_least": self.goal,
+            "met": self.met,
+            "baseline": [asdict(run) for run in self.baseline],
+            "weir": [asdict(run) for run in self.weir],
+        }
+
+    def row(self) -> str:
+        costs = (
+            f"{run.seconds:6.3f} s ({run.cpu_seconds:6.3f}) {run.megabytes:4.0f} MB"
+            for run in (typical(self.baseline), typical(self.weir))
+        )
+        goal = f"{'at most' if self.is_growth else 'at least'} {self.goal:g}x"
+        return (
+            f"{self.name:15} {'  against '.join(costs)}  time {self.ratio():5.1f}x"
+            f"  memory {self.ratio('megabytes'):4.1f}x  {goal}: {'met' if self.met else 'MISSED'}"
+        )
