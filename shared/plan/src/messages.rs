@@ -21,6 +21,7 @@ const DOWNLOAD_ERRORS: [&str; 6] = [
 pub struct Line {
     /// For the job's log.
     pub text: String,
+    /// Only a diagnostic counts: OpenTofu also prints general advice at the error level.
     pub error: Option<ToolError>,
 }
 
@@ -67,7 +68,6 @@ impl Line {
         let Ok(Message { mut text, level, diagnostic }) = serde_json::from_str(line) else {
             return Self { text: line.to_owned(), error: None };
         };
-        let plain = ToolError { summary: text.trim().to_owned(), ..ToolError::default() };
         if let Some(diagnostic) = &diagnostic {
             if let Some(address) = &diagnostic.address {
                 let _ = write!(text, "\n  with {address}");
@@ -79,7 +79,7 @@ impl Line {
             text.extend(code.map(|line| format!("\n    | {line}")));
             text.extend(diagnostic.detail.lines().map(|line| format!("\n  {line}")));
         }
-        Self { text, error: (level == "error").then(|| diagnostic.unwrap_or(plain)) }
+        Self { text, error: diagnostic.filter(|_| level == "error") }
     }
 }
 

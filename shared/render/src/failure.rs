@@ -117,14 +117,16 @@ impl Report<'_> {
                 Artifact::ErroredState.key(self.repository, &job.id)
             );
             steps.push("Put the state that the job kept in place of the old one:".to_owned());
-            steps.push(shell(&["aws", "s3", "cp", &kept, "errored.tfstate"]));
-            steps.push(shell(&[job.tool.program(), "state", "push", "errored.tfstate"]));
+            steps.push(shell(&["aws", "s3", "cp", &kept, &job.state.to_string()]));
+            // The backend refuses a state that does not match the checksum in its table.
+            steps.extend(self.delete_table_item("-md5"));
         } else if failure.needs_person() {
             steps.push("The state may lack resources that this apply made. Look for them, and import or delete them.".to_owned());
         }
         if failure.needs_person() {
             steps.push("If the state is still locked, free it:".to_owned());
-            steps.push(self.unlock());
+            let delete_lock_file = || shell(&["aws", "s3", "rm", &format!("{}.tflock", job.state)]);
+            steps.push(self.delete_table_item("").unwrap_or_else(delete_lock_file));
             steps.push("Nothing more runs for this target until you say:".to_owned());
         } else if failure.cause == Cause::TimedOut {
             steps.push("Raise `timeout` in weir.toml if it needs longer, and run it again:".to_owned());
@@ -139,12 +141,10 @@ impl Report<'_> {
         steps
     }
 
-    fn unlock(&self) -> String {
-        let state = &self.job.state;
-        let Some(table) = &self.job.lock_table else {
-            return shell(&["aws", "s3", "rm", &format!("{state}.tflock")]);
-        };
-        let key = serde_json::json!({"LockID": {"S": format!("{}/{}", state.bucket, state.key)}});
-        shell(&["aws", "dynamodb", "delete-item", "--table-name", table, "--key", &key.to_string()])
+    /// `None` where the backend has no DynamoDB table.
+    fn delete_table_item(&self, suffix: &str) -> Option<String> {
+        let (state, table) = (&self.job.state, self.job.lock_table.as_ref()?);
+        let key = serde_json::json!({"LockID": {"S": format!("{}/{}{suffix}", state.bucket, state.key)}});
+        Some(shell(&["aws", "dynamodb", "delete-item", "--table-name", table, "--key", &key.to_string()]))
     }
 }

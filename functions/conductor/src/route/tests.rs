@@ -1,1 +1,56 @@
+use aws_lambda_events::sqs::SqsEvent;
+use weir_core::settings::Repository;
 
+use super::*;
+
+const HINT: &str = include_str!("../../../../events/taken/hint.json");
+const BUILD: &str = include_str!("../../../../events/taken/codebuild-ended.json");
+const PUSH: &str = include_str!("../../../../events/taken/codecommit-push.json");
+const SWEEP: &str = include_str!("../../../../events/taken/sweep.json");
+
+fn routed(edit: impl FnOnce(&mut SqsMessage)) -> Route {
+    let repository = |host, name: &str| Repository {
+        host,
+        name: name.into(),
+        branch: "main".into(),
+        bindings: Vec::new(),
+    };
+    let repositories = [
+        ("infra".into(), repository(Host::GitHub, "acme/infra")),
+        ("base".into(), repository(Host::CodeCommit, "platform")),
+    ];
+    let mut message = serde_json::from_str::<SqsEvent>(HINT).unwrap().records.remove(0);
+    edit(&mut message);
+    route(&message, &Settings { repositories: repositories.into(), ..Settings::default() })
+}
+
+fn with_body(body: &str) -> Route {
+    routed(|message| message.body = Some(body.to_owned()))
+}
+
+#[test]
+fn each_message_reaches_its_repositories() {
+    assert_eq!(routed(|_| {}), Route::Reconcile("infra".into()));
+    assert_eq!(with_body(BUILD), Route::Forward(vec!["infra".into()]));
+    assert_eq!(with_body(PUSH), Route::Forward(vec!["base".into()]));
+    assert_eq!(with_body(SWEEP), Route::Forward(vec!["base".into(), "infra".into()]));
+}
+
+#[test]
+fn everything_else_is_dropped() {
+    let bodies = [
+        "not JSON".to_owned(),
+        r#"{"repository":"gone"}"#.to_owned(),
+        BUILD.replace("infra/", "gone/"),
+        BUILD.replace("WEIR_JOB", "OTHER"),
+        PUSH.replace("platform", "unknown"),
+        PUSH.replace("heads/main", "heads/topic"),
+        SWEEP.replace("aws.events", "aws.other"),
+    ];
+    for body in bodies {
+        assert!(matches!(with_body(&body), Route::Ignore(_)), "{body}");
+    }
+    let again =
+        routed(|message| drop(message.attributes.insert("ApproximateReceiveCount".into(), "2".into())));
+    assert!(matches!(again, Route::Ignore(_)));
+}

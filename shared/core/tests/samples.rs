@@ -1,0 +1,45 @@
+//! The samples in `events/` are what the code takes and emits.
+
+use std::fs;
+
+use serde_json::Value;
+use weir_core::event::{self, Event};
+use weir_core::protocol::{Envelope, IndexRequest, Request};
+
+const EVENTS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../events");
+
+#[test]
+fn every_emitted_kind_has_a_sample_that_is_written_back_the_same() {
+    let mut kinds = Vec::new();
+    for file in fs::read_dir(format!("{EVENTS}/emitted")).unwrap() {
+        let sample: Value = serde_json::from_slice(&fs::read(file.unwrap().path()).unwrap()).unwrap();
+        let event: Event = serde_json::from_value(sample["detail"].clone()).unwrap();
+        assert_eq!(serde_json::json!(event), sample["detail"]);
+        assert_eq!((event.version, &sample["source"]), (event::VERSION, &event::SOURCE.into()));
+        assert_eq!(sample["detail-type"], event.what.detail_type());
+        kinds.push(event.what.detail_type());
+    }
+    kinds.sort_unstable();
+    assert_eq!(
+        kinds,
+        [
+            "Approval Needed",
+            "Deploy Blocked",
+            "Plan Approved",
+            "Plan Rejected",
+            "Target Applied",
+            "Target Failed"
+        ]
+    );
+}
+
+#[test]
+fn the_indexers_and_the_brokers_samples_parse() {
+    let read = |name| fs::read(format!("{EVENTS}/taken/{name}.json")).unwrap();
+    assert_eq!(serde_json::from_slice::<IndexRequest>(&read("index-request")).unwrap().serial, 17);
+    let request = |name| {
+        serde_json::from_str(&serde_json::from_slice::<Envelope>(&read(name)).unwrap().request).unwrap()
+    };
+    assert!(matches!(request("broker-claim"), Request::Job { .. }));
+    assert!(matches!(request("broker-approve"), Request::Command { .. }));
+}
