@@ -17,6 +17,9 @@ const DOWNLOAD_ERRORS: [&str; 6] = [
     "Failed to get existing workspaces",
 ];
 
+/// Terraform puts this general advice, as an error, before the error that matters.
+const INIT_PREAMBLE: &str = "encountered problems during initiali";
+
 /// One line of output, unmasked.
 pub struct Line {
     /// For the job's log.
@@ -79,7 +82,10 @@ impl Line {
             text.extend(code.map(|line| format!("\n    | {line}")));
             text.extend(diagnostic.detail.lines().map(|line| format!("\n  {line}")));
         }
-        Self { text, error: diagnostic.filter(|_| level == "error") }
+        Self {
+            text,
+            error: diagnostic.filter(|found| level == "error" && !found.summary.contains(INIT_PREAMBLE)),
+        }
     }
 }
 
