@@ -61,11 +61,15 @@ name! {
     JobId
 }
 name! {
+    /// The jobs that one commit causes: its hash for a deploy, after the change's slug for a preview.
+    RunId
+}
+name! {
     /// A CodeBuild build, as `project:uuid`.
     BuildId
 }
 name! {
-    /// The ARN that STS reported for a caller.
+    /// Who someone is: an ARN that AWS reported, or `github:LOGIN`.
     Principal
 }
 

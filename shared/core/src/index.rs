@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::hash::Hash;
 use crate::ids::{CommitId, RepositoryId, TargetId};
+use crate::preview::proposal::Proposal;
 use crate::settings::{ApprovalMode, Binding, Settings};
 use crate::state::{Backend, StateLocation};
 
@@ -19,6 +20,8 @@ pub struct Index {
     /// Directories (`.` for all) whose targets cannot be known at this commit, because their
     /// `weir.toml` is broken. Targets below them have not been removed.
     pub unknown: Vec<String>,
+    /// Set in the index of a merge result.
+    pub proposal: Option<Proposal>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -1,7 +1,9 @@
 //! Where each document lives in the store. `infra/grants.tf` grants by these prefixes.
 
 use crate::hash::Hash;
-use crate::ids::{CommitId, JobId, RepositoryId};
+use crate::ids::{CommitId, JobId, RepositoryId, RunId, TargetId};
+use crate::preview::proposal::Merge;
+use crate::protocol::Group;
 use crate::index::IndexOptions;
 use crate::state::StateLocation;
 
@@ -9,16 +11,34 @@ pub const SETTINGS: &str = "settings.json";
 pub const ADMISSION: &str = "admission.json";
 pub const HASH_KEY: &str = "secrets/hash-key.json";
 
-pub fn ledger_head(repository: &RepositoryId) -> String {
-    format!("ledgers/{repository}/head.json")
+pub fn ledger_head(group: &Group) -> String {
+    format!("ledgers/{group}/head.json")
 }
 
-pub fn ledger_page(repository: &RepositoryId, name: &str) -> String {
-    format!("ledgers/{repository}/pages/{name}.json")
+pub fn ledger_page(group: &Group, name: &str) -> String {
+    format!("ledgers/{group}/pages/{name}.json")
 }
 
-pub fn inbox(repository: &RepositoryId) -> String {
-    format!("inbox/{repository}.json")
+pub fn inbox(group: &Group) -> String {
+    format!("inbox/{group}.json")
+}
+
+pub fn registry(repository: &RepositoryId) -> String {
+    format!("reviews/{repository}/registry.json")
+}
+
+/// The pull requests that have proposed this target with this fingerprint.
+pub fn sightings(repository: &RepositoryId, target: &TargetId, fingerprint: &Hash) -> String {
+    format!("sightings/{repository}/{}.json", Hash::of(&(target, fingerprint)))
+}
+
+/// Below this, each of a run's jobs has an empty object with its id for a name.
+pub fn run_jobs(repository: &RepositoryId, run: &RunId) -> String {
+    format!("runs/{repository}/{run}/")
+}
+
+pub fn report(repository: &RepositoryId, run: &RunId) -> String {
+    format!("reports/{repository}/{run}.html")
 }
 
 /// New options or a new release give a new key, so a stored index never goes stale.
@@ -27,8 +47,12 @@ pub fn index(options: &IndexOptions, commit: &CommitId) -> String {
     format!("indexes/{}/{commit}-{}.json", options.repository, variant.short())
 }
 
-pub fn index_failure(repository: &RepositoryId) -> String {
-    format!("indexes/{repository}/failure.json")
+pub fn merge_index(options: &IndexOptions, merge: &Merge) -> String {
+    index(options, &format!("{}+{}", merge.base, merge.head).into())
+}
+
+pub fn index_failure(group: &Group) -> String {
+    format!("indexes/{group}/failure.json")
 }
 
 /// What the indexer has parsed of a repository, kept for its next commit. It holds parts of the

@@ -18,6 +18,7 @@ pub mod keys;
 pub mod ledger;
 pub mod pages;
 pub mod policy;
+pub mod preview;
 pub mod protocol;
 pub mod settings;
 pub mod standing;

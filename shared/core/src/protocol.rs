@@ -7,13 +7,40 @@ use serde::{Deserialize, Serialize};
 use crate::command::Command;
 use crate::failure::Failure;
 use crate::hash::HashKey;
-use crate::ids::{RepositoryId, Time};
+use crate::ids::{CommitId, RepositoryId, RunId, Time};
+use crate::preview::change::Change;
+use crate::preview::proposal::Merge;
 use crate::job::{Access, JobRef, Order, Published, SavedPlan, Verdict};
 
-/// A queue message that asks the conductor to look at a repository.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Hint {
+/// A repository's deploys, or one change's previews. Each has its own ledger and queue group.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Group {
     pub repository: RepositoryId,
+    pub change: Option<Change>,
+}
+
+impl Group {
+    pub fn deploys(repository: &RepositoryId) -> Self {
+        Self { repository: repository.clone(), change: None }
+    }
+
+    pub fn previews(repository: &RepositoryId, change: Change) -> Self {
+        Self { repository: repository.clone(), change: Some(change) }
+    }
+
+    pub fn run(&self, commit: &CommitId) -> RunId {
+        self.change.as_ref().map_or_else(|| commit.to_string(), |change| format!("{}-{commit}", change.slug())).into()
+    }
+}
+
+/// Safe in keys and as a queue group's name.
+impl fmt::Display for Group {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.change {
+            None => write!(formatter, "{}", self.repository),
+            Some(change) => write!(formatter, "{}/{}", self.repository, change.slug()),
+        }
+    }
 }
 
 /// Asks the indexer for the deploy branch's tip.
@@ -22,6 +49,22 @@ pub struct IndexRequest {
     pub repository: RepositoryId,
     /// Tells this request's failure from an earlier one's.
     pub serial: u64,
+    /// Asks for a merge result instead, on behalf of this change.
+    pub preview: Option<(Change, Merge)>,
+}
+
+impl IndexRequest {
+    /// Who is waiting for the answer.
+    pub fn group(&self) -> Group {
+        Group { repository: self.repository.clone(), change: self.preview.as_ref().map(|(change, _)| change.clone()) }
+    }
+}
+
+/// Asks the reporter to write a run's report, or to write it again.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ReportRequest {
+    pub repository: RepositoryId,
+    pub run: RunId,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

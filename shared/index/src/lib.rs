@@ -121,7 +121,7 @@ fn build(sources: &Sources, options: &IndexOptions, admits: fn(&discover::Compon
     let bundles =
         targets.iter().enumerate().map(|(position, target)| (target.bundle.clone(), position)).collect();
     let commit = sources.snapshot.commit().clone();
-    let index = Index { commit, targets, diagnostics: diagnostics.into_iter().collect(), unknown };
+    let index = Index { commit, targets, diagnostics: diagnostics.into_iter().collect(), unknown, proposal: None };
     Indexed { index, details, edges, bundles }
 }
 

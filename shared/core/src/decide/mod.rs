@@ -160,6 +160,7 @@ fn due_actions(head: &Head, repository: &RepositoryId) -> Vec<Action> {
         actions.push(Action::RequestIndex(IndexRequest {
             repository: repository.clone(),
             serial: indexing.serial,
+            preview: None,
         }));
     }
     actions.extend(head.open.iter().filter_map(|open| jobs::due_action(open, head.indexing.is_none())));
