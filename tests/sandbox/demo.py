@@ -31,6 +31,8 @@ def _demo(deployment: Deployment) -> None:
     shutil.copytree(PROJECT / "examples", repository.path, dirs_exist_ok=True)
     say("Pushing examples/: five components, a shared module and two environments")
     jobs = _push_and_watch(repository, "Add the platform")
+    if alerts := repository.alerts():
+        raise SandboxError(f"The examples did not deploy:\n\n{alerts[0]}")
     _show_timeline(jobs)
     _check_deploy(deployment, repository, jobs)
     _show("$ weir status", _status(repository))
@@ -78,7 +80,6 @@ def _span(job: Job) -> tuple[float, float]:
 
 
 def _show_timeline(jobs: list[Job]) -> None:
-    _check(bool(jobs), "the push started builds")
     first, last = min(_span(job)[0] for job in jobs), max(_span(job)[1] for job in jobs)
     rows = []
     for job in jobs:

@@ -1,4 +1,4 @@
-"""The part of GitHub that a GitHub App uses: tokens, repositories, git and webhooks."""
+"""The part of GitHub that an App uses, at the paths of Enterprise Server."""
 
 import hmac
 import json
@@ -69,10 +69,10 @@ class GitHub:
 
     def handle(self, request: Request) -> Response:
         routes: dict[str, Callable[..., Response]] = {
-            rf"GET /repos/{_REPOSITORY}/installation": self._installation,
-            rf"POST /app/installations/{INSTALLATION}/access_tokens": self._access_token,
-            rf"GET /repos/{_REPOSITORY}": self._repository,
-            rf"GET /repos/{_REPOSITORY}/git/ref/heads/(.+)": self._branch,
+            rf"GET /api/v3/repos/{_REPOSITORY}/installation": self._installation,
+            rf"POST /api/v3/app/installations/{INSTALLATION}/access_tokens": self._access_token,
+            rf"GET /api/v3/repos/{_REPOSITORY}": self._repository,
+            rf"GET /api/v3/repos/{_REPOSITORY}/git/ref/heads/(.+)": self._branch,
             rf"\w+ /{_REPOSITORY}\.git/(info/refs|git-upload-pack|git-receive-pack)": self._git,
         }
         line = f"{request.method} {request.path.removeprefix('/_github')}"
@@ -151,7 +151,7 @@ class GitHub:
             "full_name": f"{GITHUB_OWNER}/{name}",
             "default_branch": "main",
             "clone_url": self._layout.clone_url("github", name),
-            "html_url": f"https://github.example/{GITHUB_OWNER}/{name}",
+            "html_url": self._layout.clone_url("github", name).removesuffix(".git"),
         }
 
     def _verify_app(self, request: Request) -> None:

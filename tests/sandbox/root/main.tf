@@ -42,9 +42,12 @@ module "weir" {
 
   name                = local.name
   max_builds          = var.max_builds
-  github_api_url      = "${var.endpoint}/_github"
+  github_api_url      = "${var.endpoint}/_github/api/v3"
   alert_subscriptions = [{ protocol = "sqs", endpoint = aws_sqs_queue.inbox.arn }]
   build_environment   = { TF_CLI_CONFIG_FILE = "/opt/tofurc" }
+
+  # A warm function keeps its settings for a while, and a second deployment must count at once.
+  function_environment = { SANDBOX_REPOSITORIES = sha256(jsonencode(var.repositories)) }
 
   repositories = {
     for id, repository in var.repositories : id => {

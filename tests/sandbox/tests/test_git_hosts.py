@@ -13,7 +13,7 @@ from sandbox.gateway.codecommit import git_password
 from sandbox.gateway.github import INSTALLATION
 from sandbox.worktree import Worktree
 
-TOKENS = f"/_github/app/installations/{INSTALLATION}/access_tokens"
+TOKENS = f"/_github/api/v3/app/installations/{INSTALLATION}/access_tokens"
 
 
 def call(cloud, path, authorization, body=None):
@@ -49,7 +49,7 @@ def private_key(cloud):
 
 def test_github_verifies_the_app(cloud, name, private_key):
     cloud.create_repository("github", name)
-    path = f"/_github/repos/acme/{name}/installation"
+    path = f"/_github/api/v3/repos/acme/{name}/installation"
     assert call(cloud, path, app_token(private_key))[0] == 200
     assert call(cloud, path, app_token(private_key, lifetime=700))[0] == 401
     assert call(cloud, path, app_token(key_pair()[0]))[0] == 401
@@ -61,13 +61,13 @@ def test_a_github_token_reads_only_its_repositories(cloud, name, private_key):
     grant = {"repositories": [name], "permissions": {"contents": "read"}}
     token = json.loads(call(cloud, TOKENS, app_token(private_key), grant)[1])["token"]
     bearer, signed_in = f"Bearer {token}", basic("x-access-token", token)
-    heads = f"/_github/repos/acme/{name}/git/ref/heads"
+    heads = f"/_github/api/v3/repos/acme/{name}/git/ref/heads"
 
     assert call(cloud, f"{heads}/main", bearer)[0] == 409
     commit = Worktree(cloud, "github", name).push({"README.md": "Hello"})
     assert json.loads(call(cloud, f"{heads}/main", bearer)[1])["object"]["sha"] == commit
     assert call(cloud, f"{heads}/missing", bearer)[0] == 404
-    assert call(cloud, f"/_github/repos/acme/{name}-other", bearer)[0] == 404
+    assert call(cloud, f"/_github/api/v3/repos/acme/{name}-other", bearer)[0] == 404
 
     refs = f"/_github/acme/{name}.git/info/refs?service=git-"
     assert commit.encode() in call(cloud, f"{refs}upload-pack", signed_in)[1]

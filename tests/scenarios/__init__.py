@@ -1,0 +1,1 @@
+"""End-to-end scenarios. Each folder is a group."""

@@ -1,0 +1,95 @@
+"""One deployed sandbox serves every scenario, and each scenario gets repositories of its own."""
+
+import fcntl
+import hashlib
+import os
+import secrets
+import shutil
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+
+from sandbox.cloud import attach, start
+from sandbox.deployment import Bound, Deployment, deploy
+from sandbox.repository import Repository
+
+# Set it to the folder of a running `make sandbox` to use that one.
+SANDBOX = "WEIR_SANDBOX"
+RUN = "WEIR_SANDBOX_RUN"
+
+
+def pytest_sessionstart(session):
+    """Starts the cloud in pytest's first process, which outlives the workers."""
+    if hasattr(session.config, "workerinput"):
+        return
+    os.environ[RUN] = secrets.token_hex(4)
+    if SANDBOX in os.environ:
+        return
+    directory = Path(tempfile.mkdtemp(prefix="weir-sandbox-"))
+    os.environ[SANDBOX] = str(directory)
+
+    def tidy():
+        if session.testsfailed:
+            print(f"The sandbox's logs are in {directory}")
+        else:
+            shutil.rmtree(directory)
+
+    stack = ExitStack()
+    session.config.add_cleanup(stack.close)
+    stack.callback(tidy)
+    stack.enter_context(start(directory))
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: item.get_closest_marker("alone") is not None)
+
+
+def bound_for(item):
+    """A scenario's repositories: one for each `repository` mark from the top, or a plain one."""
+    marks = [dict(mark.kwargs) for mark in item.iter_markers("repository")][::-1] or [{}]
+    prefix = hashlib.sha256(f"{os.environ[RUN]} {item.nodeid}".encode()).hexdigest()[:8]
+    return [
+        Bound(f"repo-{prefix}-{number}", binding.pop("host", "github"), binding)
+        for number, binding in enumerate(marks)
+    ]
+
+
+@pytest.fixture(scope="session")
+def cloud():
+    return attach(Path(os.environ[SANDBOX]))
+
+
+@pytest.fixture(scope="session")
+def deployment(cloud, request):
+    with (cloud.directory / f"deployed-{os.environ[RUN]}").open("a+") as marker:
+        fcntl.flock(marker, fcntl.LOCK_EX)
+        marker.seek(0)
+        if not marker.read():
+            deploy(cloud, [bound for item in request.session.items for bound in bound_for(item)])
+            # Otherwise the sweep would make up for a hint that Weir wrongly fails to send.
+            cloud.client("events").disable_rule(Name="weir-sweep")
+            marker.write("done")
+    return Deployment(cloud)
+
+
+@pytest.fixture
+def repositories(cloud, deployment, request):
+    is_alone = request.node.get_closest_marker("alone")
+    with (cloud.directory / "turns").open("a") as turns:
+        fcntl.flock(turns, fcntl.LOCK_EX if is_alone else fcntl.LOCK_SH)
+        made = [Repository(deployment, bound) for bound in bound_for(request.node)]
+        yield made
+        for repository in made:
+            # pytest shows this only if the scenario failed.
+            print(repository.weir("status").stdout)
+            for build in repository.builds():
+                print(build["variables"]["WEIR_JOB"], Path(build["log"]).read_text(), sep="\n")
+                if not build["buildComplete"]:
+                    cloud.control("kill_build", build=build["id"], status="STOPPED")
+
+
+@pytest.fixture
+def repository(repositories):
+    return repositories[0]

@@ -1,0 +1,137 @@
+import pytest
+
+from sandbox.gateway.codebuild import DEFAULT_QUOTA
+from sandbox.waiting import until
+from scenarios.builds import ask_broker, hold
+from scenarios.components import Pause, component, script, value
+
+
+def keys(cloud, bucket, prefix):
+    listing = cloud.client("s3").list_objects_v2(Bucket=bucket, Prefix=prefix)
+    return [each["Key"] for each in listing.get("Contents", [])]
+
+
+def test_a_build_that_never_starts_is_tried_three_times_and_alerts_once(cloud, repository):
+    with cloud.fault("fail-provisioning", repository.name):
+        assert repository.deploy(component("app", value("one"))) == ["app"] * 3
+    (alert,) = repository.alerts()
+    assert "Unable to pull" in alert.message
+
+    assert repository.weir("retry", "app").returncode == 0
+    repository.settle()
+    assert repository.output("app") == "one"
+
+
+def test_a_build_that_dies_before_it_applies_is_replaced_without_an_alert(cloud, repository):
+    (job,) = hold(cloud, repository, component("app", value("one")))
+    build = job.builds[0]
+    assert "assignment" in ask_broker(cloud, build, build["variables"]["WEIR_JOB"], "claim")
+    cloud.control("kill_build", build=build["id"], status="FAULT")
+    repository.settle()
+    assert repository.output("app") == "one"
+    assert repository.alerts() == []
+
+
+@pytest.mark.parametrize(("status", "cause"), [("FAULT", "died"), ("TIMED_OUT", "stopped")])
+def test_an_apply_killed_outright_alerts_once_and_waits_for_a_person(
+    cloud, deployment, repository, status, cause
+):
+    pause = Pause(cloud, repository.name)
+    repository.push(component("app", value("one"), pause.block))
+    pause.wait()
+    cloud.control("kill_build", build=repository.builds()[0]["id"], status=status)
+    repository.settle()
+    assert repository.deploy({"app/main.tf": value("two")}) == []
+
+    (event,) = repository.events()
+    assert (event["failure"]["stage"], event["failure"]["cause"]) == ("apply", cause)
+    (alert,) = repository.alerts()
+    lock = f"{repository.state_key('app')}.tflock"
+    assert "weir retry app" in alert.message
+    assert lock in alert.message
+
+    cloud.client("s3").delete_object(Bucket=deployment.weir["state_bucket"], Key=lock)
+    assert repository.weir("retry", "app").returncode == 0
+    repository.settle()
+    assert repository.output("app") == "two"
+
+
+@pytest.mark.parametrize("tool", ["opentofu", "terraform"])
+def test_the_time_limit_interrupts_once_saves_the_state_and_frees_the_lock(
+    cloud, deployment, repository, tool
+):
+    endless = script("sleep 600")
+    repository.deploy(component("app", value("one"), endless, timeout="15s", tool=tool))
+
+    (event,) = repository.events()
+    assert (event["failure"]["stage"], event["failure"]["cause"]) == ("apply", "timed_out")
+    assert len(repository.alerts()) == 1
+    log = repository.weir("logs", "app").stdout
+    assert log.count("Interrupt received") == 1
+    assert "Two interrupts" not in log
+    assert "value" in [resource["name"] for resource in repository.state("app")["resources"]]
+    assert keys(cloud, deployment.weir["state_bucket"], repository.name) == [
+        repository.state_key("app")
+    ]
+
+
+def test_a_state_that_cannot_be_uploaded_is_kept_in_the_store(cloud, repository):
+    state = repository.state_key("app")
+    with cloud.fault("s3:PutObject", state, '"lineage"', status=403, code="AccessDenied"):
+        repository.deploy(component("app", value("one")))
+
+    (job,) = repository.jobs()
+    kept = f"recovered/{repository.name}/{job.id}/errored.tfstate"
+    assert repository.state("app") == {}
+    assert repository.document(kept)["outputs"]["value"]["value"] == "one"
+    (alert,) = repository.alerts()
+    assert kept in alert.message
+    assert repository.deploy({"app/main.tf": value("two")}) == []
+
+
+def test_a_doubled_start_applies_once(cloud, repository):
+    pause = Pause(cloud, repository.name)
+    with cloud.fault("double-build", repository.name, times=1):
+        repository.push(component("app", value("one"), pause.block))
+        pause.wait()
+    until("the losing build to end", lambda: any(b["buildComplete"] for b in repository.builds()))
+    pause.release()
+    repository.settle()
+
+    (job,) = repository.jobs()
+    assert (len(job.builds), pause.arrivals()) == (2, 1)
+    assert [event["kind"] for event in repository.events()] == ["target_applied"]
+
+
+@pytest.mark.alone
+def test_the_sweep_makes_up_for_lost_build_events(cloud, repository):
+    with cloud.fault("drop-event", "aws.codebuild", repository.name) as dropped:
+        (job,) = hold(cloud, repository, component("app", value("one")))
+        cloud.control("kill_build", build=job.builds[0]["id"], status="FAULT")
+        until("the event to be lost", lambda: cloud.control("strikes", fault=dropped))
+        until(
+            "a sweep to replace the build", lambda: cloud.control("sweep") or repository.jobs()[1:]
+        )
+        until("a sweep to see it end", lambda: cloud.control("sweep") or repository.is_settled())
+    assert repository.output("app") == "one"
+    assert repository.alerts() == []
+
+
+@pytest.mark.alone
+def test_a_quota_refusal_is_a_wait_and_not_an_attempt(cloud, repository):
+    def refusals():
+        return cloud.control("count_calls", action="codebuild:StartBuild", status=400)
+
+    before = refusals()
+    cloud.control("set_quota", quota=0)
+    try:
+        repository.push(component("app", value("one")))
+        until(
+            "more refusals than attempts", lambda: cloud.control("sweep") or refusals() > before + 4
+        )
+    finally:
+        cloud.control("set_quota", quota=DEFAULT_QUOTA)
+    cloud.control("sweep")
+    repository.settle()
+    assert [event["kind"] for event in repository.events()] == ["target_applied"]
+    assert repository.output("app") == "one"
