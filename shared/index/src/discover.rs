@@ -12,7 +12,7 @@ use crate::module::{FileName, Module};
 use crate::problem::{Problem, Site};
 use crate::snapshot::FileId;
 use crate::sources::Sources;
-use crate::{path, pattern, version};
+use crate::{limits, path, pattern, version};
 
 pub struct Component {
     pub directory: String,
@@ -195,8 +195,9 @@ impl Discovery {
                 let matched: Vec<_> =
                     glob.iter().flat_map(|glob| glob.select(&self.modules)).chain(literal).collect();
                 if matched.is_empty() {
-                    let meant =
-                        pattern::nearest(written, self.modules.iter().map(String::as_str)).map(str::to_owned);
+                    let known =
+                        self.modules.iter().take_while(|_| self.diagnostics.len() < limits::SUGGESTIONS);
+                    let meant = pattern::nearest(written, known.map(String::as_str)).map(str::to_owned);
                     self.diagnostics
                         .push(Problem::NoSuchPath(written.to_owned(), meant).at(&entry.site("paths")));
                 }

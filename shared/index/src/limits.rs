@@ -8,6 +8,8 @@ pub const FILE_BYTES: u64 = 16 << 20;
 pub const BUNDLE_BYTES: u64 = 512 << 20;
 /// Symbolic links followed for one path, as on Linux.
 pub const SYMLINKS: usize = 40;
+/// Keys written in one object. The parser takes time in their square.
+pub const OBJECT_KEYS: usize = 20_000;
 /// Levels of one expression.
 pub const EXPRESSION_DEPTH: usize = 256;
 /// Expressions under evaluation at once, through locals, variables and outputs.
@@ -22,6 +24,8 @@ pub const VALUE_WEIGHT: usize = 1 << 20;
 pub const ALTERNATIVES: usize = 256;
 /// Times that one file is rewritten and parsed again, for valid syntax that the parser refuses.
 pub const REPAIRS: usize = 32;
+/// Diagnostics of one kind that suggest a name, which takes a look at every name.
+pub const SUGGESTIONS: usize = 20;
 /// Targets of one component.
 pub const COMPONENT_TARGETS: usize = 10_000;
 /// Stack for each worker, which covers the depths above in an unoptimised build.

@@ -68,8 +68,10 @@ pub struct Module {
     pub blocks: Vec<Declaration>,
     pub damage: Vec<(Site, Damage)>,
     pub outputs_used: BTreeSet<(String, String)>,
-    /// Positions in `blocks` by kind and labels; of a `locals` block, by each name that it sets.
+    /// Positions in `blocks` by kind and labels.
     positions: HashMap<String, usize>,
+    /// The positions of each local's block and attribute.
+    locals: HashMap<String, (usize, usize)>,
 }
 
 fn address<'a>(kind: &'a str, labels: impl IntoIterator<Item = &'a str>) -> String {
@@ -115,8 +117,10 @@ impl Module {
             let declaration = Declaration { file: Arc::clone(file), outline: Arc::clone(outline), position };
             match block.kind.as_str() {
                 "locals" => {
-                    let names = block.attributes.iter().map(|local| address("local", [local.name.as_str()]));
-                    self.positions.extend(names.map(|name| (name, self.blocks.len())));
+                    let locals = block.attributes.iter().enumerate();
+                    self.locals.extend(
+                        locals.map(|(index, local)| (local.name.clone(), (self.blocks.len(), index))),
+                    );
                     self.blocks.push(declaration);
                 }
                 "terraform" => self.blocks.push(declaration),
@@ -150,6 +154,11 @@ impl Module {
 
     pub fn find(&self, kind: &str, labels: &[&str]) -> Option<&Declaration> {
         self.position(kind, labels).map(|position| &self.blocks[position])
+    }
+
+    pub fn local(&self, name: &str) -> Option<(&Declaration, &Attribute)> {
+        let (block, attribute) = *self.locals.get(name)?;
+        Some((&self.blocks[block], &self.blocks[block].attributes[attribute]))
     }
 
     pub fn of_kind<'a>(&'a self, kind: &'a str) -> impl DoubleEndedIterator<Item = &'a Declaration> {

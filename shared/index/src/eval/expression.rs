@@ -6,6 +6,9 @@ use super::value::{Entries, Value};
 use super::{Context, Evaluator, functions, strings};
 use crate::syntax::{Expr, FILE_FUNCTIONS, For, Step};
 
+/// What compiling a regular expression counts for.
+const COMPILATION_STEPS: usize = 2_000;
+
 impl Evaluator<'_> {
     pub(super) fn evaluate(&mut self, expression: &Expr, context: &Context) -> Value {
         if !self.spend(1) {
@@ -121,6 +124,13 @@ impl Evaluator<'_> {
                 }
                 _ if FILE_FUNCTIONS.contains(&name) => arguments.extend([Value::Unknown, Value::Unknown]),
                 _ => return Value::Unknown,
+            }
+        }
+        if strings::expression_in(name, &arguments).is_some_and(|expression| self.compiled.insert(expression))
+        {
+            self.spend(COMPILATION_STEPS);
+            if self.compiled.len() > strings::KEPT_EXPRESSIONS {
+                self.compiled.clear();
             }
         }
         let value = match (name, arguments.as_slice()) {

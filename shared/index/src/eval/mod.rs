@@ -15,7 +15,7 @@ mod value;
 mod walk;
 mod yaml;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -64,6 +64,8 @@ pub struct Evaluator<'a> {
     pub exhausted: Option<Site>,
     /// What each file function gave, by its name and arguments.
     file_results: HashMap<(String, String, String), Value>,
+    /// The regular expressions that have been paid for.
+    compiled: HashSet<String>,
     /// The templates under evaluation.
     templates: Vec<FileId>,
 }
@@ -125,6 +127,7 @@ impl<'a> Evaluator<'a> {
             depth: 0,
             exhausted: None,
             file_results: HashMap::new(),
+            compiled: HashSet::new(),
             templates: Vec::new(),
         }
     }

@@ -57,8 +57,7 @@ impl Evaluator<'_> {
     pub(super) fn local(&mut self, scope: usize, name: &str) -> Value {
         self.once(scope, format!("local.{name}"), |this| {
             let module = Arc::clone(&this.scopes[scope].module);
-            let found = module.find("local", &[name]).and_then(|block| Some((block, block.attribute(name)?)));
-            found.map_or(Value::Unknown, |(block, local)| {
+            module.local(name).map_or(Value::Unknown, |(block, local)| {
                 this.attribute(&block.file, local, &Context::of(scope))
             })
         })

@@ -1,6 +1,10 @@
 //! Terraform's functions of strings.
 
-use regex::{Captures, Regex, RegexBuilder};
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::rc::Rc;
+
+use regex::bytes::{Captures, Match, Regex, RegexBuilder};
 
 use super::value::{Value, combine};
 use crate::limits;
@@ -67,13 +71,14 @@ fn known(name: &str, arguments: &[&str]) -> Option<Value> {
         }
         ("dirname", [path]) => Value::text(&clean(path.rfind('/').map_or("", |slash| &path[..=slash]))),
         ("replace", [text, from, to]) => replace(text, from, to)?,
-        ("regex", [expression, text]) => {
+        // These expressions match bytes and Go's match characters, which agree only for ASCII.
+        ("regex", [expression, text]) if text.is_ascii() => {
             let expression = regex(expression)?;
-            expression.captures(text).map_or(Value::Invalid, |found| captured(&expression, &found))
+            expression.captures(text.as_bytes()).map_or(Value::Invalid, |found| captured(&expression, &found))
         }
-        ("regexall", [expression, text]) => {
+        ("regexall", [expression, text]) if text.is_ascii() => {
             let expression = regex(expression)?;
-            Value::list(expression.captures_iter(text).map(|found| captured(&expression, &found)))
+            Value::list(expression.captures_iter(text.as_bytes()).map(|found| captured(&expression, &found)))
         }
         ("yamldecode", [text]) => super::yaml::decode(text.trim_start_matches('\u{feff}'))?,
         ("jsondecode", [text]) => Value::from(&serde_json::from_str(text).ok()?),
@@ -96,12 +101,36 @@ pub fn clean(path: &str) -> String {
     }
 }
 
-fn regex(expression: &str) -> Option<Regex> {
-    RegexBuilder::new(expression).size_limit(1 << 20).build().ok()
+pub const KEPT_EXPRESSIONS: usize = 256;
+
+/// Compiles an expression, unless this thread did so lately: a loop uses the same one many times.
+fn regex(expression: &str) -> Option<Rc<Regex>> {
+    thread_local! {
+        static RECENT: RefCell<HashMap<String, Option<Rc<Regex>>>> = RefCell::default();
+    }
+    RECENT.with_borrow_mut(|recent| {
+        if recent.len() > KEPT_EXPRESSIONS {
+            recent.clear();
+        }
+        let compile =
+            || RegexBuilder::new(expression).unicode(false).size_limit(1 << 20).build().ok().map(Rc::new);
+        recent.entry(expression.to_owned()).or_insert_with(compile).clone()
+    })
+}
+
+/// The regular expression that a call would compile.
+pub fn expression_in(name: &str, arguments: &[Value]) -> Option<String> {
+    match (name, arguments) {
+        ("regex" | "regexall", [expression, _]) => expression.known_text(),
+        ("replace", [_, from, _]) => from.known_text().filter(|from| from.starts_with('/')),
+        _ => None,
+    }
 }
 
 fn captured(expression: &Regex, found: &Captures) -> Value {
-    let text = |group: Option<regex::Match>| group.map_or(Value::Null, |group| Value::text(group.as_str()));
+    let text = |group: Option<Match>| {
+        group.map_or(Value::Null, |group| Value::text(&String::from_utf8_lossy(group.as_bytes())))
+    };
     let names: Vec<_> = expression.capture_names().flatten().collect();
     if !names.is_empty() {
         Value::map(names.into_iter().map(|name| (name.to_owned(), text(found.name(name)))))
@@ -117,7 +146,10 @@ fn replace(text: &str, from: &str, to: &str) -> Option<Value> {
         return None;
     }
     Some(match from.strip_prefix('/').and_then(|from| from.strip_suffix('/')) {
-        Some(expression) => Value::text(&regex(expression)?.replace_all(text, to)),
+        Some(expression) => {
+            let expression = regex(expression).filter(|_| text.is_ascii())?;
+            Value::text(&String::from_utf8_lossy(&expression.replace_all(text.as_bytes(), to.as_bytes())))
+        }
         None => Value::text(&text.replace(from, to)),
     })
 }

@@ -6,11 +6,10 @@ use super::{Edge, EdgeKind, Findings};
 use crate::config::DEFAULT_ENVIRONMENT;
 use crate::discover::Discovery;
 use crate::inputs::Glob;
-use crate::memo::Memo;
 use crate::problem::Problem;
 use crate::sources::Sources;
 use crate::target::Draft;
-use crate::{path, pattern};
+use crate::{limits, path, pattern};
 
 /// Finds targets by the names that `weir.toml` uses for them.
 pub struct Names<'a> {
@@ -21,7 +20,6 @@ pub struct Names<'a> {
     sorted: BTreeSet<String>,
     components: HashMap<&'a str, Vec<usize>>,
     ids: HashMap<&'a str, usize>,
-    suggestions: Memo<String, Option<String>>,
 }
 
 impl<'a> Names<'a> {
@@ -32,7 +30,7 @@ impl<'a> Names<'a> {
             ids.insert(target.id.as_str(), position);
         }
         let sorted = components.keys().chain(ids.keys()).map(|name| (*name).to_owned()).collect();
-        Self { sources, discovery, drafts, sorted, components, ids, suggestions: Memo::default() }
+        Self { sources, discovery, drafts, sorted, components, ids }
     }
 
     /// A name is from the root, unless it starts with `./` or `../`.
@@ -78,7 +76,11 @@ impl<'a> Names<'a> {
             for (written, site) in draft.detail.list("depends_on") {
                 let groups = self.find(position, written);
                 if groups.is_empty() {
-                    match self.explain_absence(position, written) {
+                    match self.explain_absence(
+                        position,
+                        written,
+                        findings.stopped.len() < limits::SUGGESTIONS,
+                    ) {
                         idle @ Problem::IdleDependency(_) => findings.diagnostics.push(idle.at(site)),
                         problem => findings.stop([position], &problem, site),
                     }
@@ -128,7 +130,7 @@ impl<'a> Names<'a> {
         group
     }
 
-    fn explain_absence(&self, position: usize, written: &str) -> Problem {
+    fn explain_absence(&self, position: usize, written: &str, suggests: bool) -> Problem {
         let name = path::join(self.base(position, written), written).unwrap_or_default();
         let directory = name.split('@').next().unwrap_or_default();
         if self.discovery.unknown.iter().any(|unknown| unknown == directory) {
@@ -136,11 +138,9 @@ impl<'a> Names<'a> {
         } else if self.discovery.roots.contains(&name) {
             Problem::IdleDependency(written.to_owned())
         } else {
-            let meant = self.suggestions.get(name.clone(), || {
-                let names = || self.sorted.iter().map(String::as_str);
-                let in_full = || names().find(|known| path::name(known) == name);
-                in_full().or_else(|| pattern::nearest(&name, names())).map(str::to_owned)
-            });
+            let names = || self.sorted.iter().map(String::as_str).take_while(|_| suggests);
+            let in_full = names().find(|known| path::name(known) == name);
+            let meant = in_full.or_else(|| pattern::nearest(&name, names())).map(str::to_owned);
             Problem::NoSuchDependency(written.to_owned(), meant)
         }
     }

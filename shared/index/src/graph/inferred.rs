@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use weir_core::index::IndexOptions;
 use weir_core::settings::Bindings;
+use weir_core::state::StateLocation;
 
 use super::{Edge, EdgeKind};
 use crate::eval::Parameter;
@@ -29,6 +30,13 @@ fn known_end(name: &str) -> String {
     name.chars().rev().take_while(|character| *character != HOLE).collect()
 }
 
+/// The entries under text that begins `known`, or that `known` begins.
+fn near<'a>(table: &'a BTreeMap<String, Vec<usize>>, known: &'a str) -> impl Iterator<Item = usize> + Clone {
+    let shorter = known.char_indices().filter_map(move |(end, _)| table.get(&known[..end]));
+    let longer = table.range(known.to_owned()..).take_while(move |(other, _)| other.starts_with(known));
+    shorter.chain(longer.map(|(_, found)| found)).flatten().copied()
+}
+
 impl<T> Catalogue<T> {
     fn new(entries: Vec<(String, T)>) -> Self {
         let (mut by_start, mut by_end) = (BTreeMap::<_, Vec<_>>::new(), BTreeMap::<_, Vec<_>>::new());
@@ -41,18 +49,11 @@ impl<T> Catalogue<T> {
 
     fn overlapping(&self, name: &str) -> Vec<&(String, T)> {
         // Two names can be equal only if one's known start begins the other's, and likewise their ends.
-        let near = |table: &'_ BTreeMap<String, Vec<usize>>, known: String| {
-            let shorter = known.char_indices().filter_map(|(end, _)| table.get(&known[..end]));
-            let longer = table.range(known.clone()..).take_while(|(other, _)| other.starts_with(&known));
-            shorter.chain(longer.map(|(_, found)| found)).flatten().copied().collect::<Vec<_>>()
-        };
-        let (start, end) = (pattern::known_start(name).to_owned(), known_end(name));
-        // A stand-in for the repository starts every managed key, so there the end tells more.
-        let by_end =
-            end.len() > start.len() || end.len() == start.len() && self.by_end.len() > self.by_start.len();
-        let candidates = if by_end { near(&self.by_end, end) } else { near(&self.by_start, start) };
+        let (start, end) = (pattern::known_start(name), known_end(name));
+        let (by_start, by_end) = (near(&self.by_start, start), near(&self.by_end, &end));
+        let fewest = by_start.clone().zip(by_end.clone()).count();
+        let candidates = if by_start.clone().nth(fewest).is_none() { by_start } else { by_end };
         candidates
-            .into_iter()
             .map(|position| &self.entries[position])
             .filter(|(other, _)| pattern::overlap(name, other))
             .collect()
@@ -73,18 +74,24 @@ fn prefer<T>(items: &mut Vec<T>, is_preferred: impl Fn(&T) -> bool) {
     }
 }
 
+/// A location as one name, in which a bucket that is a stand-in could be any.
+fn searchable(state: &StateLocation, key: &str) -> String {
+    format!("{}/{key}", offline::as_holes(&state.bucket))
+}
+
 fn link_states(drafts: &[Draft], edges: &mut Vec<Edge>) {
     let states = drafts.iter().enumerate().filter_map(|(position, draft)| {
         let state = draft.state()?;
-        Some((offline::as_holes(&state.key), (position, state)))
+        Some((searchable(&state, &offline::as_holes(&state.key)), (position, state)))
     });
     let catalogue = Catalogue::new(states.collect());
     for (position, draft) in drafts.iter().enumerate() {
         for reference in draft.shared.states.iter().filter(|reference| is_telling(&reference.location.key)) {
             let wanted = &reference.location;
-            let mut found = catalogue.overlapping(&wanted.key);
+            let mut found = catalogue.overlapping(&searchable(wanted, &wanted.key));
             found.retain(|(_, (_, state))| {
                 pattern::overlap(&offline::as_holes(&wanted.bucket), &offline::as_holes(&state.bucket))
+                    && pattern::overlap(&wanted.key, &offline::as_holes(&state.key))
                     && offline::could_be(&wanted.key, &state.key)
             });
             prefer(&mut found, |(_, (_, state))| state.bucket == wanted.bucket);

@@ -18,6 +18,7 @@ pub enum Search {
     Partial(String),
 }
 
+#[derive(Clone)]
 pub struct Found {
     pub name: String,
     pub file: FileId,
@@ -28,14 +29,17 @@ pub struct Found {
 impl Search {
     /// Also finds each submodule that could hold a match.
     pub fn run(&self, sources: &Sources, directory: &str) -> Vec<Found> {
+        if *self == Self::All {
+            return list(sources, directory);
+        }
         let glob = match self {
             Self::Files(glob) | Self::Trees(glob) => sources.glob(glob).ok(),
             _ => None,
         };
         let is_match =
             |name: &str| name != path::ROOT && glob.as_ref().is_some_and(|glob| glob.is_match(name));
-        let mut found = list(sources, directory);
-        found.retain(|Found { name, file, .. }| {
+        let all = sources.search(directory, &Self::All);
+        let found = all.iter().filter(|Found { name, file, .. }| {
             let is_submodule = sources.snapshot.file(*file).kind == Kind::Submodule;
             let reaches_in =
                 |glob: &str| glob.contains("**") || glob.matches('/').count() > name.matches('/').count();
@@ -51,7 +55,7 @@ impl Search {
                 }
             }
         });
-        found
+        found.cloned().collect()
     }
 }
 

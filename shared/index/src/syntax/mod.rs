@@ -68,6 +68,8 @@ pub enum Fault {
     LfsPointer,
     #[error("it is over {} MiB", crate::limits::FILE_BYTES >> 20)]
     TooLarge,
+    #[error("an object has over {} keys", crate::limits::OBJECT_KEYS)]
+    TooManyKeys,
     #[error("an expression is over {} levels deep", crate::limits::EXPRESSION_DEPTH)]
     TooDeep,
     #[error("it is a symbolic link that leads to no file in the repository")]

@@ -32,6 +32,10 @@ pub fn damage(fault: Fault, line: u32, unread: &str) -> Damage {
 }
 
 pub fn outline(text: &str) -> Outline {
+    if let Some(offset) = oversized_object(text) {
+        let damage = damage(Fault::TooManyKeys, Lines::new(text).at(offset), text);
+        return Outline { damage: Some(Damage { may_read_files: true, ..damage }), ..Outline::default() };
+    }
     let mut text = Cow::Borrowed(text);
     let mut repairs = 0..limits::REPAIRS;
     loop {
@@ -43,6 +47,34 @@ pub fn outline(text: &str) -> Outline {
             None => return salvage(reader, &error),
         }
     }
+}
+
+/// Where an object with too many keys starts. This counts without parsing, so it is approximate.
+fn oversized_object(text: &str) -> Option<usize> {
+    if text.len() < limits::OBJECT_KEYS * "a=1,".len() {
+        return None;
+    }
+    // Each open brace: where it is, if it starts an object rather than a block, and its keys so far.
+    let mut open = Vec::new();
+    let mut expects_key = false;
+    for (offset, byte) in text.bytes().enumerate() {
+        match (byte, open.last_mut()) {
+            (b'{', _) => open.push((
+                text[..offset].trim_end().ends_with(['=', '(', '[', ',', ':', '?']).then_some(offset),
+                0,
+            )),
+            (b'}', _) => _ = open.pop(),
+            (b'=' | b':', Some((Some(start), keys))) if expects_key => {
+                (*keys, expects_key) = (*keys + 1, false);
+                if *keys > limits::OBJECT_KEYS {
+                    return Some(*start);
+                }
+            }
+            _ => {}
+        }
+        expects_key |= matches!(byte, b'{' | b'\n' | b',');
+    }
+    None
 }
 
 /// Reads each top-level block by itself.

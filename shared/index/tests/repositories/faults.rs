@@ -151,6 +151,10 @@ fn runaway_input_widens_its_own_target() {
         calls(0)
             + &lines(20, |level| format!("=== m{level}/main.tf\n{}", calls(level + 1)))
             + "=== m20/main.tf",
+        format!(
+            "=== app/wide.tf\nlocals {{ x = {{\n{}}} }}",
+            lines(100_000, |number| format!("key{number} = 1"))
+        ),
         format!("=== app/huge.tf\n#{}", "x".repeat(17 << 20)),
     ];
     for (number, case) in cases.iter().enumerate() {
