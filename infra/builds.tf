@@ -97,7 +97,7 @@ resource "aws_codebuild_project" "runner" {
   name           = var.name
   description    = "Runs one Weir job per build."
   service_role   = aws_iam_role.runner.arn
-  queued_timeout = 30
+  queued_timeout = 480
   tags           = var.tags
 
   source {

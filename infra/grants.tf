@@ -118,6 +118,22 @@ data "aws_iam_policy_document" "grant" {
     }
   }
 
+  # A CodeCommit repository may have a key of its own.
+  dynamic "statement" {
+    for_each = contains(["conductor", "indexer"], each.key) && length(local.codecommit_arns) > 0 ? ["codecommit"] : []
+
+    content {
+      actions   = ["kms:Decrypt"]
+      resources = ["*"]
+
+      condition {
+        test     = "StringEquals"
+        variable = "kms:ViaService"
+        values   = ["${statement.value}.${local.region}.amazonaws.com"]
+      }
+    }
+  }
+
   # Unconditioned, StartBuild would let the conductor run any command as the runner.
   dynamic "statement" {
     for_each = each.key == "conductor" ? [aws_codebuild_project.runner.arn] : []
@@ -145,7 +161,7 @@ data "aws_iam_policy_document" "grant" {
       condition {
         test     = "ForAllValues:StringEquals"
         variable = "codebuild:environment.environmentVariables.name"
-        values   = ["WEIR_JOB"]
+        values   = concat(["WEIR_JOB", "WEIR_INSTALLATION"], keys(var.build_environment))
       }
     }
   }

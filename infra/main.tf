@@ -45,6 +45,7 @@ resource "aws_s3_object" "settings" {
     region               = local.region
     store_bucket         = local.bucket_names.store
     state_bucket         = local.bucket_names.state
+    kms_key_arn          = aws_kms_key.this.arn
     queue_url            = aws_sqs_queue.hints.url
     event_bus            = aws_cloudwatch_event_bus.this.name
     topic_arn            = aws_sns_topic.alerts.arn

@@ -26,7 +26,7 @@ variable "repositories" {
       readable_states = optional(list(string), [])
       lock_tables     = optional(list(string), [])
       approval        = optional(string, "reviewed")
-      approvers       = optional(list(string), [])
+      approvers       = list(string)
     }))
   }))
   nullable = false
@@ -114,9 +114,9 @@ variable "repositories" {
 
   validation {
     condition = alltrue([
-      for binding in flatten(values(var.repositories)[*].bindings) : binding.approval == "auto" || length(binding.approvers) > 0
+      for binding in flatten(values(var.repositories)[*].bindings) : length(binding.approvers) > 0
     ])
-    error_message = "A binding whose approval is not \"auto\" needs approvers, or its plans would wait for ever."
+    error_message = "Give each binding an approver. Even in \"auto\", a plan waits if its state has moved or its commit asks."
   }
 
   validation {

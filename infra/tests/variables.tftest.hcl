@@ -82,6 +82,7 @@ run "plans_that_wait_need_approvers" {
     repositories = { infra = { github = "acme/infra", bindings = [{
       plan_role_arn  = "arn:aws:iam::222222222222:role/plan"
       apply_role_arn = "arn:aws:iam::222222222222:role/apply"
+      approvers      = []
     }] } }
   }
 

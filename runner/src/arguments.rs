@@ -54,7 +54,7 @@ pub fn environment(
 }
 
 /// For a `saved` plan, `init` must keep the modules and provider versions that came with it.
-pub fn init(execution: &Execution, saved: bool) -> Vec<String> {
+pub fn init(execution: &Execution, state_key: Option<&str>, saved: bool) -> Vec<String> {
     let backend = &execution.backend;
     let mut arguments = words(&["init", "-json", "-reconfigure"]);
     if saved {
@@ -69,6 +69,9 @@ pub fn init(execution: &Execution, saved: bool) -> Vec<String> {
         ("region", Some(&backend.region)),
         ("workspace_key_prefix", backend.workspace_key_prefix.as_deref()),
         ("profile", Some(STATE_PROFILE)),
+        // Alone, a backend's `encrypt = true` would take the state off the bucket's KMS key.
+        ("encrypt", state_key.map(|_| "true")),
+        ("kms_key_id", state_key),
         backend
             .lock_table
             .as_deref()
@@ -90,16 +93,18 @@ pub fn plan(execution: &Execution) -> Vec<String> {
     .concat()
 }
 
-pub fn apply() -> Vec<String> {
-    words(&["apply", "-json", "-lock-timeout=2m", PLAN])
+/// A plan does not hold ephemeral variables. Versions that lack them refuse variables here.
+pub fn apply(execution: &Execution) -> Vec<String> {
+    let minor =
+        execution.tool_version.split('.').nth(1).and_then(|minor| minor.parse().ok()).unwrap_or(u32::MAX);
+    let takes_variables = minor >= if execution.tool == Tool::OpenTofu { 11 } else { 10 };
+    let variables = if takes_variables { variables(execution) } else { Vec::new() };
+    [words(&["apply", "-json", "-lock-timeout=2m"]), variables, words(&[PLAN])].concat()
 }
 
-pub fn show_plan(execution: &Execution) -> Vec<String> {
-    [words(&["show", "-json"]), early_variables(execution), words(&[PLAN])].concat()
-}
-
-pub fn show_state(execution: &Execution) -> Vec<String> {
-    [words(&["show", "-json"]), early_variables(execution)].concat()
+/// Shows a plan or state file, or else the backend's state.
+pub fn show(execution: &Execution, file: Option<&str>) -> Vec<String> {
+    [words(&["show", "-json"]), early_variables(execution), words(file.as_slice())].concat()
 }
 
 pub fn pull_state(execution: &Execution) -> Vec<String> {

@@ -16,7 +16,7 @@ mod workspace;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use weir_core::failure::Failure;
+use weir_core::failure::Stage;
 use weir_core::job::JOB_VARIABLE;
 use weir_core::protocol::Step;
 
@@ -29,8 +29,12 @@ async fn main() -> anyhow::Result<ExitCode> {
     let link = Link::new(&config, &installation, weir_aws::variable(JOB_VARIABLE)?.parse()?);
     let Err(failure) = Box::pin(steps::run(&config, &link)).await else { return Ok(ExitCode::SUCCESS) };
 
-    let failure: Failure = failure.bounded();
+    let failure = failure.bounded();
     println!("weir: the job failed ({:?} at {:?}); `weir show` says why", failure.cause, failure.stage);
+    // Until the tool has run, a failure holds only Weir's own words.
+    if failure.stage == Stage::Start {
+        println!("weir: {}", failure.errors[0].summary);
+    }
     if let Err(unheard) = link.record(Step::Fail(failure)).await {
         println!("weir: the failure was not recorded: {}", unheard.errors[0].summary);
     }

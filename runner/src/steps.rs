@@ -15,7 +15,7 @@ use weir_core::format;
 use weir_core::index::Execution;
 use weir_core::job::{Access, Published, Verdict};
 use weir_core::keys::{self, Artifact};
-use weir_core::protocol::{Assignment, Step};
+use weir_core::protocol::{Assignment, Sessions, Step};
 use weir_plan::{Document, Secrets, ToolError};
 
 use crate::link::Link;
@@ -26,6 +26,7 @@ use crate::{arguments, credentials, workspace};
 const LOG_INTERVAL: Duration = Duration::from_secs(10);
 /// Sessions last an hour, which leaves time to try again.
 const SESSION_REUSE: Duration = Duration::from_mins(20);
+const ERRORED_STATE: &str = "errored.tfstate";
 
 struct Job<'a> {
     config: &'a SdkConfig,
@@ -81,7 +82,8 @@ impl Job<'_> {
     async fn work(&self) -> Result<Option<Published>, Failure> {
         self.enter(Stage::Init);
         let reused = self.unpack().await?;
-        self.run_tool(&arguments::init(self.execution(), reused), &[0]).await?;
+        self.run_tool(&arguments::init(self.execution(), self.assignment.state_key.as_deref(), reused), &[0])
+            .await?;
 
         self.enter(Stage::Plan);
         let has_changes = reused || self.run_tool(&arguments::plan(self.execution()), &[0, 2]).await? == 2;
@@ -145,7 +147,7 @@ impl Job<'_> {
     async fn changeset(&self, has_changes: bool) -> Result<Changeset, Failure> {
         let json = self
             .tool
-            .read(&arguments::show_plan(self.execution()))
+            .read(&arguments::show(self.execution(), Some(workspace::PLAN)))
             .await
             .map_err(|error| self.link.fault(error))?;
         let changeset = Document::read(&json).and_then(|plan| {
@@ -157,9 +159,11 @@ impl Job<'_> {
 
     async fn apply(&self) -> Result<(), Failure> {
         // One that came with the commit must not pass for this apply's.
-        let errored = self.tool.directory.join("errored.tfstate");
+        let errored = self.tool.directory.join(ERRORED_STATE);
         let _ = std::fs::remove_file(&errored);
-        let Err(mut failure) = self.run_tool(&arguments::apply(), &[0]).await else { return Ok(()) };
+        let Err(mut failure) = self.run_tool(&arguments::apply(self.execution()), &[0]).await else {
+            return Ok(());
+        };
         if let Ok(state) = std::fs::read(errored) {
             let kept = self.upload(Artifact::ErroredState, state).await;
             failure.cause = if kept.is_ok() { Cause::StateRecovered } else { Cause::StateLost };
@@ -170,7 +174,7 @@ impl Job<'_> {
     /// Returns the exit code, if it is one of those `expected`.
     async fn run_tool(&self, arguments: &[String], expected: &[i32]) -> Result<i32, Failure> {
         let program = self.tool.program;
-        let Finished { exit, errors } =
+        let Finished { exit, mut errors } =
             self.tool.run(arguments).await.map_err(|error| match error.kind() {
                 ErrorKind::NotFound => self
                     .link
@@ -200,7 +204,9 @@ impl Job<'_> {
             ),
         };
         if !errors.is_empty() {
-            self.learn_secrets().await;
+            if self.learn_secrets().await.is_none() {
+                errors = errors.into_iter().map(ToolError::without_values).collect();
+            }
             let (masker, component) =
                 (self.secrets.borrow().masker(), &self.assignment.order.target.component);
             failure.errors.extend(
@@ -211,18 +217,29 @@ impl Job<'_> {
     }
 
     /// An error can quote a value that only the failed plan, or the state after a failed apply, marks.
-    async fn learn_secrets(&self) {
-        let arguments = match self.link.stage.get() {
-            Stage::Plan if std::path::Path::new(workspace::PLAN).exists() => {
-                arguments::show_plan(self.execution())
-            }
-            Stage::Apply => arguments::show_state(self.execution()),
-            _ => return,
+    async fn learn_secrets(&self) -> Option<()> {
+        let present = |file: &'static str| self.tool.directory.join(file).exists().then_some(file);
+        let file = match (self.link.stage.get(), present(workspace::PLAN)) {
+            (Stage::Plan, Some(plan)) => Some(plan),
+            (Stage::Apply, _) => present(ERRORED_STATE),
+            // It stopped before it evaluated anything.
+            _ => return Some(()),
         };
-        if let Some(document) =
-            self.tool.read(&arguments).await.ok().and_then(|json| Document::read(&json).ok())
-        {
-            document.collect_secrets(&mut self.secrets.borrow_mut());
+        let json = self.tool.read(&arguments::show(self.execution(), file)).await.ok()?;
+        Document::read(&json).ok()?.collect_secrets(&mut self.secrets.borrow_mut());
+        Some(())
+    }
+
+    /// `terraform_remote_state` drops the marks of sensitive outputs, so they are read at the source.
+    async fn learn_upstream_secrets(&self, sessions: &Sessions) {
+        for (read, session) in self.assignment.order.grant.reads.iter().zip(&sessions.reads) {
+            for state in &read.locations {
+                if let Ok(Some(bytes)) =
+                    Store::with_session(self.config, session, &state.bucket, None).get(&state.key, None).await
+                {
+                    self.secrets.borrow_mut().add_state(state, &bytes);
+                }
+            }
         }
     }
 
@@ -251,6 +268,9 @@ impl Job<'_> {
         }
         credentials::install(&sessions)
             .map_err(|error| self.link.fault(format!("could not write credentials: {error}")))?;
+        if held.is_none() {
+            self.learn_upstream_secrets(&sessions).await;
+        }
         let artifacts = Store::with_session(self.config, &sessions.artifacts, &self.assignment.store, None);
         *held = Some(Held { access, since: Instant::now(), artifacts });
         Ok(())

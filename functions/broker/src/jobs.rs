@@ -108,6 +108,8 @@ impl Broker {
         tracing::info!(job = %order.job, build = %id, target = %order.target.id, "claimed");
         Ok(Response::Assignment(Box::new(Assignment {
             hash_key: self.hash_key().await?.derive(&(&order.job.repository, &order.target.id)),
+            state_key: (order.target.execution.backend.bucket == settings.state_bucket)
+                .then(|| settings.kms_key_arn.clone()),
             order: job.order,
             store: self.store.bucket().to_owned(),
             reuse,

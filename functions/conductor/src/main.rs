@@ -89,7 +89,7 @@ impl Conductor {
                     Reconciler { conductor: self, settings, id, repository: &settings.repositories[id] };
                 match reconciler.run(&mut memory).await {
                     Ok(()) => {
-                        drop(self.memories.lock().expect("no holder panics").insert(id.clone(), memory))
+                        self.memories.lock().expect("no holder panics").insert(id.clone(), memory);
                     }
                     Err(error) => tracing::error!(%error, "dropped a hint"),
                 }

@@ -26,6 +26,7 @@ impl Builds {
         let request = (self.0.start_build())
             .project_name(project)
             .image_override(image)
+            .image_pull_credentials_type_override(types::ImagePullCredentialsType::ServiceRole)
             .environment_variables_override(variable.map_err(|error| Error::caused(action, &error))?)
             .set_timeout_in_minutes_override(
                 build::timeout_minutes(order.target.timeout_seconds).try_into().ok(),
@@ -60,8 +61,11 @@ fn describe(build: &types::Build) -> Build {
     let variables =
         build.environment().map(types::ProjectEnvironment::environment_variables).unwrap_or_default();
     let job = variables.iter().find(|variable| variable.name() == JOB_VARIABLE);
-    let started = build.start_time().map_or(0, aws_sdk_codebuild::primitives::DateTime::secs);
-    // Time in CodeBuild's queue is counted too, which errs on the early side.
+    // The build's time runs from when it left CodeBuild's queue.
+    let queued =
+        build.phases().iter().find(|phase| phase.phase_type() == Some(&types::BuildPhaseType::Queued));
+    let started = queued.and_then(types::BuildPhase::end_time).or(build.start_time());
+    let started = started.map_or(0, aws_sdk_codebuild::primitives::DateTime::secs);
     let deadline = started + i64::from(build.timeout_in_minutes().unwrap_or(0)) * 60;
     Build {
         job: job.and_then(|variable| variable.value().parse().ok()),

@@ -34,6 +34,9 @@ impl Error {
         let status = error.raw_response().map(|response| response.status().as_u16());
         let code = error.code();
         let described = match (code, error.message(), status) {
+            (_, _, Some(301)) => {
+                Self::new(action, "the bucket is in another region; set the backend's `region`")
+            }
             (Some(code), Some(message), _) => Self::new(action, format!("{code}: {message}")),
             (Some(code), None, _) => Self::new(action, code),
             (None, _, Some(status @ 400..)) => Self::new(action, format!("HTTP {status}")),
@@ -41,7 +44,7 @@ impl Error {
         };
         let throttled =
             code.is_some_and(|code| code.contains("Throttl") || code == "AccountLimitExceededException");
-        let transient = throttled || !matches!(status, Some(400..=428));
+        let transient = throttled || !matches!(status, Some(300..=428));
         Self { code: code.map(str::to_owned), status, transient, ..described }
     }
 

@@ -249,11 +249,11 @@ impl Job {
 
     fn end(&mut self, build: &BuildId, outcome: Outcome) -> Result<(), Denial> {
         self.claimed_by(build)?;
-        if *self.progress.outcome.get_or_insert(outcome.clone()) == outcome {
-            Ok(())
-        } else {
-            Err(Denial::Ended)
+        if self.progress.outcome.as_ref().is_some_and(|earlier| *earlier != outcome) {
+            return Err(Denial::Ended);
         }
+        self.progress.outcome = Some(outcome);
+        Ok(())
     }
 
     /// Ends the job unless the closure has been overtaken.

@@ -69,7 +69,7 @@ pub struct OpenJob {
     pub order: Order,
     pub admitted: bool,
     pub started: Option<(BuildId, Time)>,
-    /// Set while CodeBuild puts off starting it.
+    /// Set from the first try at starting it until a build has claimed it.
     pub deferred: Option<Trouble>,
     /// The job's document as last read.
     pub progress: Progress,

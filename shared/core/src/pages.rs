@@ -120,7 +120,7 @@ mod tests {
         let mut disk = Disk::default();
         for size in [1, 50, 500, 5000] {
             disk.edit(|ledger| {
-                ledger.entries.extend((0..size).map(|n| (format!("t{n}").into(), Entry::default())))
+                ledger.entries.extend((0..size).map(|n| (format!("t{n}").into(), Entry::default())));
             });
             let finish =
                 |ledger: &mut Ledger| ledger.entries.get_mut("t0").unwrap().last_job = Some("j".into());

@@ -78,6 +78,8 @@ pub enum Response {
 pub struct Assignment {
     pub order: Order,
     pub store: String,
+    /// The KMS key for a state in the managed bucket.
+    pub state_key: Option<String>,
     pub hash_key: HashKey,
     /// The approved plan to apply in place of making one.
     pub reuse: Option<SavedPlan>,

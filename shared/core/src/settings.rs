@@ -17,6 +17,7 @@ pub struct Settings {
     pub region: String,
     pub store_bucket: String,
     pub state_bucket: String,
+    pub kms_key_arn: String,
     pub queue_url: String,
     pub event_bus: String,
     pub topic_arn: String,

@@ -45,8 +45,14 @@ impl Document {
                 changeset.outputs.push(change(name.clone(), &Json::Null, output, masker, key)?);
             }
         }
+        // A `check` block's data source is read again at every apply, which changes nothing.
+        let only_reads = |resource: &ResourceChange| resource.change.action == Action::Read;
+        let has_reads = changeset.resources.iter().any(only_reads);
+        if changeset.outputs.is_empty() && changeset.resources.iter().all(only_reads) {
+            changeset.resources.clear();
+        }
         // What the tool would do but Weir cannot list must never pass for an empty plan.
-        if !self.action_invocations.is_empty() || (has_changes && changeset.is_empty()) {
+        if !self.action_invocations.is_empty() || (has_changes && !has_reads && changeset.is_empty()) {
             changeset.other = Some(key.hash(&self.action_invocations));
         }
         Ok(changeset)
@@ -55,7 +61,8 @@ impl Document {
 
 fn action(actions: &[String]) -> Result<Action, ReadError> {
     Ok(match actions.iter().map(String::as_str).collect::<Vec<_>>()[..] {
-        ["no-op"] => Action::Keep,
+        // OpenTofu lists the ephemeral resources that it opens.
+        ["no-op" | "open"] => Action::Keep,
         ["create"] => Action::Create,
         ["read"] => Action::Read,
         ["update"] => Action::Update,

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 use serde_json::Value;
+use weir_core::state::{StateLocation, workspace_key};
 
 use crate::mask::Secrets;
 
@@ -81,6 +82,36 @@ struct Configuration {
 #[serde(default)]
 struct ConfiguredModule {
     variables: BTreeMap<String, Marked>,
+    module_calls: BTreeMap<String, ModuleCall>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct ModuleCall {
+    expressions: BTreeMap<String, Value>,
+    module: ConfiguredModule,
+}
+
+impl ConfiguredModule {
+    /// `arguments` holds the known values that flow into each variable.
+    fn collect_secrets(&self, arguments: &BTreeMap<&str, Vec<&Value>>, secrets: &mut Secrets) {
+        let sensitive = self.variables.iter().filter(|(_, variable)| variable.sensitive);
+        for value in sensitive.filter_map(|(name, _)| arguments.get(name.as_str())).flatten() {
+            secrets.add_value(value);
+        }
+        for call in self.module_calls.values() {
+            let passed = call.expressions.iter().map(|(name, expression)| {
+                let references = expression["references"].as_array().into_iter().flatten();
+                // With several references, the argument is more likely built from them than a copy.
+                let only = references.clone().count() == 1;
+                let variables =
+                    references.filter_map(|found| found.as_str()?.strip_prefix("var.").filter(|_| only));
+                let values = variables.filter_map(|variable| arguments.get(variable)).flatten().copied();
+                (name.as_str(), values.chain([&expression["constant_value"]]).collect())
+            });
+            call.module.collect_secrets(&passed.collect(), secrets);
+        }
+    }
 }
 
 #[derive(Default, Deserialize)]
@@ -106,6 +137,8 @@ struct Module {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Instance {
+    #[serde(rename = "type")]
+    kind: String,
     values: Value,
     sensitive_values: Value,
 }
@@ -122,11 +155,8 @@ impl Document {
 
     /// Adds every value that is marked sensitive anywhere in the document.
     pub fn collect_secrets(&self, secrets: &mut Secrets) {
-        let declared =
-            self.configuration.root_module.variables.iter().filter(|(_, variable)| variable.sensitive);
-        for variable in declared.filter_map(|(name, _)| self.variables.get(name)) {
-            secrets.add_value(&variable.value);
-        }
+        let given = self.variables.iter().map(|(name, variable)| (name.as_str(), vec![&variable.value]));
+        self.configuration.root_module.collect_secrets(&given.collect(), secrets);
         let resources =
             self.resource_changes.iter().chain(&self.resource_drift).map(|resource| &resource.change);
         for change in resources.chain(self.output_changes.values()) {
@@ -142,8 +172,21 @@ impl Document {
                 modules.extend(&module.child_modules);
                 for instance in &module.resources {
                     secrets.add_marked(&instance.values, &instance.sensitive_values);
+                    // Outputs lose their marks on the way, so all count unless the state itself was read.
+                    if instance.kind == "terraform_remote_state"
+                        && !secrets.has_read(&remote_state(&instance.values))
+                    {
+                        secrets.add_value(&instance.values["outputs"]);
+                    }
                 }
             }
         }
     }
+}
+
+fn remote_state(block: &Value) -> StateLocation {
+    let (config, workspace) = (&block["config"], block["workspace"].as_str().unwrap_or("default"));
+    let text = |field: &str| config[field].as_str().unwrap_or_default();
+    let key = workspace_key(config["workspace_key_prefix"].as_str(), workspace, text("key"));
+    StateLocation { bucket: text("bucket").to_owned(), key }
 }

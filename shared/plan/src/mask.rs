@@ -6,6 +6,7 @@ use std::ops::Range;
 use aho_corasick::AhoCorasick;
 use base64::Engine;
 use serde_json::Value;
+use weir_core::state::StateLocation;
 
 const MASK: &str = "(sensitive)";
 /// A shorter secret is part of too many words, so it is masked only as a whole value or in quotes.
@@ -14,13 +15,35 @@ const MIN_SUBSTRING: usize = 4;
 const MIN_LINE: usize = 8;
 
 #[derive(Default)]
-pub struct Secrets(BTreeSet<String>);
+pub struct Secrets {
+    values: BTreeSet<String>,
+    /// The states whose sensitive outputs are among the values.
+    states: BTreeSet<StateLocation>,
+}
 
 impl Secrets {
     pub fn add(&mut self, secret: &str) {
         if !secret.trim().is_empty() {
-            self.0.insert(secret.to_owned());
+            self.values.insert(secret.to_owned());
         }
+    }
+
+    /// Adds the sensitive outputs of a state file. An encrypted one has none that can be read.
+    pub fn add_state(&mut self, location: &StateLocation, state: &[u8]) {
+        #[derive(serde::Deserialize)]
+        struct State {
+            outputs: serde_json::Map<String, Value>,
+        }
+        if let Ok(State { outputs }) = serde_json::from_slice(state) {
+            for output in outputs.values() {
+                self.add_marked(&output["value"], &output["sensitive"]);
+            }
+            self.states.insert(location.clone());
+        }
+    }
+
+    pub(crate) fn has_read(&self, state: &StateLocation) -> bool {
+        self.states.contains(state)
     }
 
     pub(crate) fn add_value(&mut self, value: &Value) {
@@ -44,10 +67,14 @@ impl Secrets {
         match marks {
             Value::Bool(true) => self.add_value(value),
             Value::Array(items) => {
-                (0..).zip(items).for_each(|(place, item): (usize, _)| self.add_marked(&value[place], item))
+                for (place, item) in items.iter().enumerate() {
+                    self.add_marked(&value[place], item);
+                }
             }
             Value::Object(members) => {
-                members.iter().for_each(|(name, member)| self.add_marked(&value[name], member))
+                for (name, member) in members {
+                    self.add_marked(&value[name], member);
+                }
             }
             _ => {}
         }
@@ -55,7 +82,7 @@ impl Secrets {
 
     pub fn masker(&self) -> Masker {
         let mut spellings = BTreeSet::new();
-        for secret in &self.0 {
+        for secret in &self.values {
             let quoted = Value::from(secret.as_str()).to_string();
             if secret.len() < MIN_SUBSTRING {
                 spellings.insert(quoted);
@@ -73,7 +100,7 @@ impl Secrets {
         }
         Masker {
             anywhere: AhoCorasick::new(spellings).expect("secrets that fit in memory fit the automaton"),
-            whole: self.0.iter().filter(|secret| secret.len() < MIN_SUBSTRING).cloned().collect(),
+            whole: self.values.iter().filter(|secret| secret.len() < MIN_SUBSTRING).cloned().collect(),
         }
     }
 }

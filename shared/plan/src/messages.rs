@@ -64,6 +64,13 @@ struct Position {
 struct Snippet {
     context: Option<String>,
     code: String,
+    function_call: Option<FunctionCall>,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default)]
+struct FunctionCall {
+    called_as: String,
 }
 
 impl Line {
@@ -94,6 +101,23 @@ impl ToolError {
         DOWNLOAD_ERRORS.iter().any(|known| self.summary.starts_with(known))
     }
 
+    /// Functions quote their arguments, marked or not. Those that read files quote only a path.
+    fn function_at_fault(&self) -> Option<&str> {
+        let name = self.snippet.as_ref()?.function_call.as_ref()?.called_as.as_str();
+        (!name.starts_with("file")).then_some(name)
+    }
+
+    /// For when the job's secrets are not known. Providers put values after a summary's first words.
+    #[must_use]
+    pub fn without_values(self) -> Self {
+        let summary = self.summary.split([':', '(', '"']).next().unwrap_or_default().trim().to_owned();
+        Self {
+            summary,
+            detail: "The rest may quote a secret, so only the job's log has it.".to_owned(),
+            ..self
+        }
+    }
+
     /// `component` is the directory that the tool ran in. `in_repository` tells its files from
     /// those that the job downloaded or generated.
     pub fn report(
@@ -109,11 +133,15 @@ impl ToolError {
         let block = self.snippet.as_ref().and_then(|snippet| snippet.context.as_deref()).map(block_address);
         ErrorReport {
             summary: masker.mask(&self.summary),
-            detail: masker.mask(self.detail.trim()),
+            detail: self.function_at_fault().map_or_else(|| masker.mask(self.detail.trim()), withheld),
             address: self.address.as_deref().map(|address| masker.mask_address(address)).or(block),
             location,
         }
     }
+}
+
+fn withheld(function: &str) -> String {
+    format!("The call to {function} failed. Its message may quote a secret, so only the job's log has it.")
 }
 
 /// `resource "aws_vpc" "main"` becomes `aws_vpc.main`.

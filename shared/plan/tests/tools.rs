@@ -241,3 +241,87 @@ fn what_cannot_be_read_or_listed_is_never_an_empty_plan() {
     let plan = Document::read(br#"{"format_version":"1.2"}"#).unwrap();
     assert!(!plan.changeset(true, &Secrets::default().masker(), &key()).unwrap().is_empty());
 }
+
+#[test]
+fn a_functions_error_quotes_no_argument() {
+    with_each_tool(|root| {
+        root.write(
+            "stacks/app/main.tf",
+            "output \"x\" { value = cidrsubnet(join(\"\", [\"hunter\", 2]), 1, 1) }",
+        );
+        let errors = root.errors("plan -json", &Secrets::default());
+        assert!(
+            errors[0].detail.contains("cidrsubnet") && !errors[0].detail.contains("hunter2"),
+            "{errors:?}"
+        );
+    });
+}
+
+#[test]
+fn a_modules_sensitive_variable_and_an_upstreams_sensitive_output_are_masked() {
+    with_each_tool(|root| {
+        root.write("modules/m/main.tf", "variable \"x\" { sensitive = true }");
+        let outputs = r#""token": {"value": "from-upstream", "type": "string", "sensitive": true}"#;
+        let state = format!(
+            r#"{{"version": 4, "serial": 1, "lineage": "a", "outputs": {{{outputs}}}, "resources": []}}"#
+        );
+        root.write("stacks/app/upstream.json", &state);
+        root.plan(
+            r#"
+            variable "plain" { default = "from-root" }
+            module "a" {
+              source = "../../modules/m"
+              x      = var.plain
+            }
+            module "b" {
+              source = "../../modules/m"
+              x      = "from-constant"
+            }
+            data "terraform_remote_state" "up" {
+              backend = "local"
+              config  = { path = "upstream.json" }
+            }
+            "#,
+        );
+        let masked = root.secrets().1.masker().mask("from-root from-constant from-upstream");
+        assert_eq!(masked, "(sensitive) (sensitive) (sensitive)");
+    });
+}
+
+#[test]
+fn a_state_that_was_read_has_only_its_sensitive_outputs_masked() {
+    let block = r#"{"type": "terraform_remote_state", "values": {"config": {"bucket": "b", "key": "k"}, "outputs": {"a": "vpc-1", "b": "hunter2"}}}"#;
+    let plan = format!(
+        r#"{{"format_version": "1.2", "prior_state": {{"values": {{"root_module": {{"resources": [{block}]}}}}}}}}"#
+    );
+    let mut secrets = Secrets::default();
+    let location = weir_core::state::StateLocation { bucket: "b".into(), key: "k".into() };
+    secrets.add_state(
+        &location,
+        br#"{"outputs": {"a": {"value": "vpc-1"}, "b": {"value": "hunter2", "sensitive": true}}}"#,
+    );
+    Document::read(plan.as_bytes()).unwrap().collect_secrets(&mut secrets);
+    assert_eq!(secrets.masker().mask("vpc-1 hunter2"), "vpc-1 (sensitive)");
+}
+
+#[test]
+fn ephemeral_resources_and_checks_leave_a_plan_empty() {
+    with_each_tool(|root| {
+        let source = r#"
+            ephemeral "random_password" "p" { length = 8 }
+            check "c" {
+              data "archive_file" "a" {
+                type        = "zip"
+                source_file = "main.tf"
+                output_path = "a.zip"
+              }
+              assert {
+                condition     = data.archive_file.a.output_size > 0
+                error_message = "Empty."
+              }
+            }
+        "#;
+        root.apply(source);
+        assert!(root.plan(source).is_empty());
+    });
+}

@@ -6,49 +6,56 @@ use crate::event::{JobFacts, Problem, What};
 use crate::failure::{Cause, Failure, Stage};
 use crate::ids::JobId;
 use crate::job::{Closure, Outcome};
-use crate::keys;
-use crate::ledger::{Applied, Attempt, AttemptResult, OpenJob, Trouble};
+use crate::ledger::{Applied, Attempt, AttemptResult, Head, OpenJob, Trouble};
 
 /// How many builds may be lost to faults before the target counts as failed.
 const ATTEMPTS: u32 = 3;
 /// CodeBuild may not list a build straight after starting it.
 const UNLISTED_SECONDS: u64 = 5 * 60;
+/// A new IAM grant takes a while to hold everywhere.
+const REJECTED_SECONDS: u64 = 2 * 60;
 const DEFERRED_ALERT_SECONDS: u64 = 30 * 60;
 
 impl Pass<'_> {
     pub(super) fn note_start(&mut self, id: &JobId, started: &Started) {
         let Some(open) = self.ledger.head.open.iter_mut().find(|open| open.id() == id) else { return };
-        let mut cannot_start = |cause, message: &str| {
-            open.closing = Some(Closure::CannotStart(Failure::new(Stage::Start, cause, message)));
+        let since = open.deferred.as_ref().map_or(self.now, |deferred| deferred.since);
+        let refused =
+            |message: &str| Some(Closure::CannotStart(Failure::new(Stage::Start, Cause::Refused, message)));
+        let message = match started {
+            Started::StateOwned(owner) => return open.closing = refused(&owner.refusal()),
+            Started::Rejected(message) if self.now >= since + REJECTED_SECONDS => {
+                return open.closing = refused(message);
+            }
+            Started::Rejected(message) | Started::Deferred(message) => message.clone(),
+            Started::Build(build) => {
+                open.started = Some((build.clone(), self.now));
+                format!("the build {build} has not left CodeBuild's queue")
+            }
         };
-        match started {
-            Started::Rejected(message) => cannot_start(Cause::NeverStarted, message),
-            Started::StateOwned(owner) => cannot_start(
-                Cause::Refused,
-                &format!(
-                    "The state {} belongs to {} in the repository {}. Give this target a key of its own. If the \
-                     owner is gone, delete {} from Weir's store",
-                    owner.state,
-                    owner.target,
-                    owner.repository,
-                    keys::claim(&owner.state),
-                ),
-            ),
-            Started::Build(build) => (open.started, open.deferred) = (Some((build.clone(), self.now)), None),
-            Started::Deferred(message) => {
-                let trouble = Trouble { since: self.now, message: message.clone(), reported: false };
-                let deferred = open.deferred.get_or_insert(trouble);
-                if deferred.has_lasted(DEFERRED_ALERT_SECONDS, self.now) {
-                    self.problems.push(Problem::NoCapacity { message: deferred.message.clone() });
-                    // One cause gives one alert.
-                    let others = self.ledger.head.open.iter_mut().filter_map(|open| open.deferred.as_mut());
-                    others.for_each(|deferred| deferred.reported = true);
-                }
+        open.deferred.get_or_insert(Trouble { since, message: String::new(), reported: false }).message =
+            message;
+    }
+
+    /// Jobs that wait for CodeBuild have one cause, and so one alert.
+    fn report_deferrals(&mut self) {
+        let open = &mut self.ledger.head.open;
+        let mut deferrals: Vec<_> = open.iter_mut().filter_map(|open| open.deferred.as_mut()).collect();
+        let lasted =
+            deferrals.iter_mut().position(|deferred| deferred.has_lasted(DEFERRED_ALERT_SECONDS, self.now));
+        if let Some(message) = lasted.map(|place| deferrals[place].message.clone()) {
+            self.problems.push(Problem::NoCapacity { message });
+            for deferred in deferrals {
+                deferred.reported = true;
             }
         }
     }
 
     pub(super) fn follow_jobs(&mut self) {
+        let head = &self.ledger.head;
+        let host_is_down = head.outage.is_some();
+        let tip_is_stuck =
+            head.indexing.as_ref().is_some_and(|indexing| indexing.failures > 0 || host_is_down);
         for mut open in std::mem::take(&mut self.ledger.head.open) {
             let end = self.build_end(&open);
             if let (Some(outcome), false) = (&open.progress.outcome, open.settled) {
@@ -64,8 +71,19 @@ impl Pass<'_> {
             if let (Some(BuildEnd { stopped, description }), Some((build, _))) = (end, open.build()) {
                 open.closing = Some(Closure::BuildEnded { build: build.clone(), stopped, description });
             }
+            if open.settled || open.progress.claim.is_some() {
+                open.deferred = None;
+            }
+            // It cannot start while the tip is unknown, and must not keep a slot from other repositories.
+            if (tip_is_stuck || (host_is_down && open.order.approval.is_some()))
+                && !open.settled
+                && open.build().is_none()
+            {
+                open.closing.get_or_insert(Closure::Superseded);
+            }
             self.ledger.head.open.push(open);
         }
+        self.report_deferrals();
     }
 
     fn build_end(&self, open: &OpenJob) -> Option<BuildEnd> {
@@ -140,13 +158,15 @@ impl Pass<'_> {
     }
 }
 
-pub(super) fn due_action(open: &OpenJob, tip_is_indexed: bool) -> Option<Action> {
+pub(super) fn due_action(open: &OpenJob, head: &Head) -> Option<Action> {
+    // An approved plan applies only once the tip has been read again.
+    let may_start = head.indexing.is_none() && (open.order.approval.is_none() || head.outage.is_none());
     let order = || Box::new(open.order.clone());
     match (&open.progress.outcome, &open.closing, open.build()) {
         // A build is stopped only after cancel has won.
         (Some(Outcome::Cancelled), _, Some((build, _))) => Some(Action::StopBuild(build.clone())),
         (None, Some(closure), _) => Some(Action::Close(order(), closure.clone())),
-        (None, None, None) if open.admitted && tip_is_indexed => Some(Action::Start(order())),
+        (None, None, None) if open.admitted && may_start => Some(Action::Start(order())),
         _ => None,
     }
 }

@@ -162,7 +162,7 @@ fn due_actions(head: &Head, repository: &RepositoryId) -> Vec<Action> {
             serial: indexing.serial,
         }));
     }
-    actions.extend(head.open.iter().filter_map(|open| jobs::due_action(open, head.indexing.is_none())));
+    actions.extend(head.open.iter().filter_map(|open| jobs::due_action(open, head)));
     if head.admission_due {
         actions.push(Action::Admit(open_ids(head)));
     }

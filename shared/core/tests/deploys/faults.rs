@@ -106,7 +106,33 @@ fn a_build_that_cannot_start_alerts() {
     let mut world = World::new(Auto, &["app"]);
     world.refusal = Some(Started::Rejected("no such project".into()));
     world.hint();
-    assert_eq!(failures(&world), [(Stage::Start, Cause::NeverStarted, 3)]);
+    assert!(world.alerts().is_empty());
+    world.now += 120;
+    world.hint();
+    assert_eq!(failures(&world), [(Stage::Start, Cause::Refused, 1)]);
+}
+
+#[test]
+fn a_build_that_stays_in_codebuilds_queue_alerts_and_keeps_its_place() {
+    let mut world = World::started(Auto, &["queued", "planning"]);
+    world.claim("planning");
+    world.now += 1800;
+    world.hint();
+    assert!(matches!(problems(&world)[..], [[Problem::NoCapacity { .. }]]));
+    assert_eq!(world.running().len(), 2);
+}
+
+#[test]
+fn a_repository_that_cannot_be_indexed_gives_up_its_idle_slots() {
+    let mut world = World::new(Auto, &["app"]);
+    world.refusal = Some(Started::Deferred("quota".into()));
+    world.hint();
+    world.tip = Some(Tip::Index("newer".into()));
+    world.hint();
+    assert!(!world.holds_no_slot());
+    world.now += 330;
+    world.hint();
+    assert!(world.holds_no_slot());
 }
 
 #[test]
