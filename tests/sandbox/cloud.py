@@ -46,7 +46,7 @@ class Cloud(Layout):
             return aws.root_client(self.endpoint, service)
         return aws.client(self.endpoint, service, credentials)
 
-    def control(self, method: str, **arguments: object) -> Any:
+    def control(self, method: str, /, **arguments: object) -> Any:
         """Calls a method of `gateway.control.Control`."""
         response = post(self.port, f"/_control/{method}", json.dumps(arguments).encode(), {})
         if response.status != 200:

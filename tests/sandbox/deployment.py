@@ -3,7 +3,7 @@
 import json
 import secrets
 import shutil
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -25,11 +25,13 @@ class Bound:
     name: str
     host: Host = "github"
     binding: Mapping[str, object] = field(default_factory=dict)
+    preview_branches: Sequence[str] = ()
 
     def variable(self) -> dict[str, object]:
         return {
             "github": f"{GITHUB_OWNER}/{self.name}" if self.host == "github" else None,
             "codecommit": self.name if self.host == "codecommit" else None,
+            "preview_branches": self.preview_branches,
             "binding": {"approval": "auto", **self.binding},
         }
 

@@ -11,6 +11,8 @@ TOOLS = PROJECT / ".tools"
 ACCOUNT = "123456789012"
 REGION = "us-east-1"
 GITHUB_OWNER = "acme"
+# A repository with this ending stands for another owner's fork of the one without it.
+FORK_SUFFIX = ".fork"
 # The emulator takes this key for the account's root user.
 ROOT_CREDENTIALS = {"AWS_ACCESS_KEY_ID": "test", "AWS_SECRET_ACCESS_KEY": "test"}
 # What a person, as opposed to Weir, signs in to either git host with.

@@ -29,8 +29,9 @@ class Repository(Worktree):
     def __init__(self, deployment: Deployment, bound: Bound) -> None:
         super().__init__(deployment.cloud, bound.host, bound.name)
         self.name = bound.name
+        self.host = bound.host
+        self.cloud = deployment.cloud
         self._deployment = deployment
-        self._cloud = deployment.cloud
 
     def deploy(self, files: Mapping[str, str]) -> list[str]:
         """Pushes and settles. Returns the targets of the jobs that this ran, as they started."""
@@ -56,7 +57,7 @@ class Repository(Worktree):
         return head
 
     def builds(self) -> list[dict[str, Any]]:
-        return list(self._cloud.control("builds", job_contains=f"{self.name}/"))
+        return list(self.cloud.control("builds", job_contains=f"{self.name}/"))
 
     def jobs(self) -> list[Job]:
         by_job: dict[str, list[dict[str, Any]]] = {}
@@ -91,7 +92,7 @@ class Repository(Worktree):
 
     def document(self, key: str, bucket: str = "store_bucket") -> dict[str, Any]:
         """A JSON object in one of Weir's buckets; empty if there is none."""
-        s3 = self._cloud.client("s3")
+        s3 = self.cloud.client("s3")
         try:
             stored = s3.get_object(Bucket=self._deployment.weir[bucket], Key=key)
         except s3.exceptions.NoSuchKey:
@@ -108,7 +109,7 @@ class Repository(Worktree):
     def state_written(self, target: str) -> float:
         """When a managed state was last written, rounded down to the second."""
         where = {"Bucket": self._deployment.weir["state_bucket"], "Key": self.state_key(target)}
-        return float(self._cloud.client("s3").head_object(**where)["LastModified"].timestamp())
+        return float(self.cloud.client("s3").head_object(**where)["LastModified"].timestamp())
 
     def output(self, target: str, name: str = "value") -> Any:
         """An output in a managed state, or None."""

@@ -14,11 +14,11 @@ def remote_url(cloud: Cloud, host: Host, name: str) -> str:
 
 
 class Worktree:
-    def __init__(self, cloud: Cloud, host: Host, name: str) -> None:
-        self.path = cloud.directory / "clones" / name
+    def __init__(self, cloud: Cloud, host: Host, name: str, branch: str = "main") -> None:
+        self.path = cloud.directory / "clones" / name / branch
         self.path.mkdir(parents=True)
         self._environment = cloud.environment()
-        self.git("init", "--initial-branch=main")
+        self.git("init", f"--initial-branch={branch}")
         self.git("config", "user.name", AUTHOR_NAME)
         self.git("config", "user.email", AUTHOR_EMAIL)
         self.git("remote", "add", "origin", remote_url(cloud, host, name))

@@ -51,7 +51,12 @@ def bound_for(item):
     marks = [dict(mark.kwargs) for mark in item.iter_markers("repository")][::-1] or [{}]
     prefix = hashlib.sha256(f"{os.environ[RUN]} {item.nodeid}".encode()).hexdigest()[:8]
     return [
-        Bound(f"repo-{prefix}-{number}", binding.pop("host", "github"), binding)
+        Bound(
+            f"repo-{prefix}-{number}",
+            binding.pop("host", "github"),
+            binding,
+            binding.pop("preview_branches", ()),
+        )
         for number, binding in enumerate(marks)
     ]
 

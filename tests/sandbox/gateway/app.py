@@ -5,16 +5,21 @@ import logging
 import re
 from collections import Counter
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from typing import Any
 
 from sandbox.gateway import emulator, strictness
 from sandbox.gateway.codebuild import CodeBuild
 from sandbox.gateway.codecommit import CodeCommit
+from sandbox.gateway.codecommit_pulls import CodeCommitPulls
 from sandbox.gateway.control import Control
 from sandbox.gateway.emulator import Call
 from sandbox.gateway.events import Events
 from sandbox.gateway.faults import Faults
 from sandbox.gateway.github import GitHub
+from sandbox.gateway.github_checks import GitHubChecks
+from sandbox.gateway.github_pulls import GitHubPulls
+from sandbox.gateway.people import People
 from sandbox.gateway.wire import AwsError, Request, Response, json_response
 from sandbox.layout import Layout
 
@@ -33,13 +38,21 @@ class Gateway:
         self._github = GitHub(layout, self._faults)
         self._codecommit = CodeCommit(layout, events)
         self._codebuild = CodeBuild(layout, events, self._faults)
-        self._control = Control(self._faults, events, self._codebuild, self._github, self._calls)
+        pulls = CodeCommitPulls(self._codecommit, events)
+        people = People(layout, {"github": GitHubPulls(self._github), "codecommit": pulls})
+        self._github.on_push = partial(people.pushed, "github")
+        self._codecommit.on_push = partial(people.pushed, "codecommit")
+        checks = GitHubChecks(self._github)
+        self._control = Control(
+            self._faults, events, self._codebuild, self._github, self._calls, people, checks
+        )
         self._supplied = {
             "codebuild:StartBuild": self._codebuild.start_build,
             "codebuild:BatchGetBuilds": self._codebuild.batch_get_builds,
             "codebuild:StopBuild": self._codebuild.stop_build,
             "codecommit:GetRepository": self._codecommit.get_repository,
             "codecommit:GetBranch": self._codecommit.get_branch,
+            **pulls.calls,
         }
 
     async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
@@ -100,7 +113,10 @@ class Gateway:
             raise AwsError(fault.status, fault.code, "The sandbox was told to fail this call.")
         if supplied := self._supplied.get(call.action):
             emulator.authenticate(call)
-            return json_response(await asyncio.to_thread(supplied, call))
+            answer = await asyncio.to_thread(supplied, call)
+            if fault := self._faults.strike("lose-answer", call.action.encode(), request.body):
+                raise AwsError(fault.status, fault.code, "The sandbox lost this call's answer.")
+            return json_response(answer)
         await asyncio.to_thread(strictness.check_request, call, self._endpoint)
         response = await emulator.forward(request)
         strictness.check_response(call, response)

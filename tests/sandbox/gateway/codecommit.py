@@ -3,6 +3,7 @@
 import hmac
 import re
 import uuid
+from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -30,26 +31,27 @@ def git_password(secret_key: str, name: str, signed_at: str) -> str:
 
 class CodeCommit:
     def __init__(self, layout: Layout, events: Events) -> None:
+        self.on_push: Callable[[str, git.Update], None] = lambda name, update: None
         self._layout = layout
         self._events = events
 
     def get_repository(self, call: Call) -> Json:
         name = call.request.json["repositoryName"]
-        emulator.authorize(call.caller, call.action, _arn(name))
-        self._find(name)
+        emulator.authorize(call.caller, call.action, repository_arn(name))
+        self.find(name)
         metadata = {
             "accountId": ACCOUNT,
-            "repositoryId": _id(name),
+            "repositoryId": repository_id(name),
             "repositoryName": name,
             "cloneUrlHttp": self._layout.clone_url("codecommit", name),
-            "Arn": _arn(name),
+            "Arn": repository_arn(name),
         }
         return {"repositoryMetadata": metadata}
 
     def get_branch(self, call: Call) -> Json:
         name, branch = call.request.json["repositoryName"], call.request.json["branchName"]
-        emulator.authorize(call.caller, call.action, _arn(name))
-        commit = git.branches(self._find(name)).get(branch)
+        emulator.authorize(call.caller, call.action, repository_arn(name))
+        commit = git.branches(self.find(name)).get(branch)
         if commit is None:
             raise AwsError(400, "BranchDoesNotExistException", f"refs/heads/{branch} is missing")
         return {"branch": {"branchName": branch, "commitId": commit}}
@@ -65,18 +67,19 @@ class CodeCommit:
         try:
             if (user, password) != DEVELOPER:
                 action = "codecommit:GitPush" if git.is_push(request) else "codecommit:GitPull"
-                emulator.authorize(_signer(user, password, name), action, _arn(name))
-            repository = self._find(name)
+                emulator.authorize(_signer(user, password, name), action, repository_arn(name))
+            repository = self.find(name)
         except AwsError as error:
             return Response(403 if error.status == 403 else 404, error.message.encode())
-        return git.serve(request, repository, tail, lambda update: self._announce(name, update))
+        return git.serve(request, repository, tail, lambda update: self.announce(name, update))
 
-    def _announce(self, name: str, update: git.Update) -> None:
+    def announce(self, name: str, update: git.Update) -> None:
+        self.on_push(name, update)
         change = "Deleted" if not update.after else "Updated" if update.before else "Created"
         detail = {
             "event": f"reference{change}",
             "repositoryName": name,
-            "repositoryId": _id(name),
+            "repositoryId": repository_id(name),
             "referenceType": "branch",
             "referenceName": update.branch,
             "referenceFullName": f"refs/heads/{update.branch}",
@@ -85,9 +88,9 @@ class CodeCommit:
         }
         present = {field: value for field, value in detail.items() if value}
         kind = "CodeCommit Repository State Change"
-        self._events.emit("aws.codecommit", kind, _arn(name), present)
+        self._events.emit("aws.codecommit", kind, repository_arn(name), present)
 
-    def _find(self, name: str) -> Path:
+    def find(self, name: str) -> Path:
         repository = self._layout.bare_repository("codecommit", name)
         if not repository.is_dir():
             raise AwsError(400, "RepositoryDoesNotExistException", f"{name} does not exist")
@@ -109,9 +112,9 @@ def _signer(user: str, password: str, name: str) -> emulator.Caller:
     return caller
 
 
-def _arn(name: str) -> str:
+def repository_arn(name: str) -> str:
     return f"arn:aws:codecommit:{REGION}:{ACCOUNT}:{name}"
 
 
-def _id(name: str) -> str:
-    return str(uuid.uuid5(uuid.NAMESPACE_URL, _arn(name)))
+def repository_id(name: str) -> str:
+    return str(uuid.uuid5(uuid.NAMESPACE_URL, repository_arn(name)))

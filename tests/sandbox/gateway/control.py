@@ -8,6 +8,8 @@ from sandbox.gateway.codebuild import CodeBuild
 from sandbox.gateway.events import Events
 from sandbox.gateway.faults import Fault, Faults
 from sandbox.gateway.github import App, GitHub
+from sandbox.gateway.github_checks import GitHubChecks
+from sandbox.gateway.people import People
 from sandbox.gateway.wire import Json
 
 
@@ -18,6 +20,8 @@ class Control:
     _codebuild: CodeBuild
     _github: GitHub
     _calls: Counter[tuple[str, str, int]]
+    _people: People
+    _checks: GitHubChecks
 
     def register_app(self, **fields: str) -> None:
         self._github.app = App(**fields)
@@ -33,6 +37,15 @@ class Control:
 
     def sweep(self) -> None:
         self._events.fire_schedules()
+
+    def open_pull(self, **fields: Any) -> int:
+        return self._people.open(**fields)
+
+    def person(self, action: str, where: Json, **arguments: Any) -> Any:
+        return getattr(self._people, action)(self._people.find(**where), **arguments)
+
+    def check_runs(self, repository: str) -> list[Json]:
+        return self._checks.runs[repository]
 
     def set_quota(self, quota: int) -> None:
         self._codebuild.set_quota(quota)

@@ -23,7 +23,7 @@ class Events:
         self._faults = faults
 
     def emit(self, source: str, kind: str, resource: str, detail: Json) -> None:
-        event = _envelope(source, kind, resource, detail)
+        event = _envelope(source, kind, resource, detail, timestamp())
         for rule in self._bus.list_rules()["Rules"]:
             pattern = rule.get("EventPattern")
             if not pattern or rule["State"] != "ENABLED":
@@ -33,9 +33,13 @@ class Events:
 
     def fire_schedules(self) -> None:
         """Fires every scheduled rule now, even a disabled one. MiniStack fires them on time."""
+        # Weir looks for lost pull requests only at every fifth minute.
+        now = datetime.now(UTC)
+        time = f"{now.replace(minute=now.minute // 5 * 5):%Y-%m-%dT%H:%M:00Z}"
         for rule in self._bus.list_rules()["Rules"]:
             if rule.get("ScheduleExpression"):
-                self._deliver(rule, _envelope("aws.events", "Scheduled Event", rule["Arn"], {}))
+                event = _envelope("aws.events", "Scheduled Event", rule["Arn"], {}, time)
+                self._deliver(rule, event)
 
     def _deliver(self, rule: Json, event: str) -> None:
         if self._faults.strike("drop-event", event.encode()):
@@ -50,7 +54,7 @@ class Events:
             )
 
 
-def _envelope(source: str, kind: str, resource: str, detail: Json) -> str:
+def _envelope(source: str, kind: str, resource: str, detail: Json, time: str) -> str:
     return json.dumps(
         {
             "version": "0",
@@ -58,7 +62,7 @@ def _envelope(source: str, kind: str, resource: str, detail: Json) -> str:
             "detail-type": kind,
             "source": source,
             "account": ACCOUNT,
-            "time": timestamp(),
+            "time": time,
             "region": REGION,
             "resources": [resource],
             "detail": detail,

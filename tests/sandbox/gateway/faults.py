@@ -12,6 +12,10 @@ class Fault:
 
     - an IAM action, such as `s3:PutObject`: the call fails with `status` and `code`. The text is
       the caller's ARN, the path and the body.
+    - `refuse-github`: the call fails with `status`; 403 and 429 say to retry after a second. The
+      text is the method with the path, and the body.
+    - `lose-answer`: a call to GitHub, CodeCommit or CodeBuild takes effect and then fails so. For
+      the last two, the text is the action and the body.
     - `drop-webhook`, `drop-event`: it is not delivered. The text is its JSON.
     - `fail-provisioning`, `hold-build`, `double-build`: the build fails before it starts, waits
       in PROVISIONING until it is released, or is started twice. The text is the StartBuild request.

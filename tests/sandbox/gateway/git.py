@@ -13,7 +13,7 @@ from sandbox.gateway.wire import Request, Response
 SIGN_IN = Response(401, b"Authentication failed.", {"www-authenticate": 'Basic realm="git"'})
 
 # Comparing branches before and after a push needs pushes to take turns.
-_PUSH = threading.Lock()
+PUSH = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ def serve(
     """Answers a request for `tail` below the repository, and announces each branch it moves."""
     if tail != "git-receive-pack":
         return _backend(request, repository, tail)
-    with _PUSH:
+    with PUSH:
         before = branches(repository)
         response = _backend(request, repository, tail)
         after = branches(repository)

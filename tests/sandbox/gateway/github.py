@@ -7,6 +7,7 @@ import re
 import secrets
 import time
 import uuid
+import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -17,12 +18,18 @@ import jwt
 
 from sandbox.gateway import git
 from sandbox.gateway.faults import Faults
+from sandbox.gateway.github_rest import REPOSITORY, GitHubError, conditional
 from sandbox.gateway.wire import Json, Request, Response, json_response, post
-from sandbox.layout import DEVELOPER, GITHUB_OWNER, Layout
+from sandbox.layout import DEVELOPER, FORK_SUFFIX, GITHUB_OWNER, Layout
 
 INSTALLATION = 4242
-_APP_PERMISSIONS = {"contents": "read", "metadata": "read"}
-_REPOSITORY = rf"{GITHUB_OWNER}/(\w[\w.-]*?)"
+_APP_PERMISSIONS = {
+    "checks": "write",
+    "contents": "read",
+    "merge_queues": "read",
+    "metadata": "read",
+    "pull_requests": "write",
+}
 
 
 @dataclass(frozen=True)
@@ -38,12 +45,6 @@ class _Token:
     repositories: list[str] | None
     permissions: dict[str, str]
     expires: float
-
-
-@dataclass
-class _GitHubError(Exception):
-    status: int
-    message: str
 
 
 def send_webhook(port: int, url: str, secret: str, event: str, body: bytes, form: bool) -> int:
@@ -66,25 +67,50 @@ class GitHub:
         self._layout = layout
         self._faults = faults
         self._tokens: dict[str, _Token] = {}
+        self.on_push: Callable[[str, git.Update], None] = lambda name, update: None
+        self.routes: dict[str, Callable[..., Response]] = {
+            rf"GET /api/v3/repos/{REPOSITORY}/installation": self._installation,
+            rf"POST /api/v3/app/installations/{INSTALLATION}/access_tokens": self._access_token,
+            rf"GET /api/v3/repos/{REPOSITORY}": self._repository,
+            rf"GET /api/v3/repos/{REPOSITORY}/git/ref/heads/(.+)": self._branch,
+            rf"\w+ /{REPOSITORY}\.git/(info/refs|git-upload-pack|git-receive-pack)": self._git,
+        }
 
     def handle(self, request: Request) -> Response:
-        routes: dict[str, Callable[..., Response]] = {
-            rf"GET /api/v3/repos/{_REPOSITORY}/installation": self._installation,
-            rf"POST /api/v3/app/installations/{INSTALLATION}/access_tokens": self._access_token,
-            rf"GET /api/v3/repos/{_REPOSITORY}": self._repository,
-            rf"GET /api/v3/repos/{_REPOSITORY}/git/ref/heads/(.+)": self._branch,
-            rf"\w+ /{_REPOSITORY}\.git/(info/refs|git-upload-pack|git-receive-pack)": self._git,
-        }
         line = f"{request.method} {request.path.removeprefix('/_github')}"
         try:
             if "user-agent" not in request.headers:
-                raise _GitHubError(403, "Please make sure your request has a User-Agent header")
-            for pattern, handler in routes.items():
+                raise GitHubError(403, "Please make sure your request has a User-Agent header")
+            if refusal := self._fault("refuse-github", line, request):
+                return refusal
+            for pattern, handler in self.routes.items():
                 if found := re.fullmatch(pattern, line):
-                    return handler(request, *found.groups())
-            raise _GitHubError(404, "Not Found")
-        except _GitHubError as error:
-            return json_response({"message": error.message}, error.status)
+                    response = conditional(request, handler(request, *found.groups()))
+                    return self._fault("lose-answer", line, request) or response
+            raise GitHubError(404, "Not Found")
+        except GitHubError as error:
+            logging.info("GitHub refused %s: %s", line, error.message)
+            return error.response()
+
+    def authorize(
+        self, request: Request, name: str, permission: str | None = None, level: str = "read"
+    ) -> Path:
+        repository = self._open(_bearer(request), name)
+        if permission and not _allows(
+            self._tokens[_bearer(request)].permissions, permission, level
+        ):
+            raise GitHubError(403, "Resource not accessible by integration")
+        return repository
+
+    def _fault(self, point: str, line: str, request: Request) -> Response | None:
+        fault = self._faults.strike(point, line.encode(), request.body)
+        if fault is None:
+            return None
+        if fault.status not in (403, 429):
+            return GitHubError(fault.status, "Server Error").response()
+        response = GitHubError(fault.status, "You have exceeded a secondary rate limit.").response()
+        response.headers["retry-after"] = "1"
+        return response
 
     def _installation(self, request: Request, name: str) -> Response:
         self._verify_app(request)
@@ -95,10 +121,10 @@ class GitHub:
         self._verify_app(request)
         names = request.json.get("repositories")
         permissions = request.json.get("permissions", _APP_PERMISSIONS)
-        if not permissions.items() <= _APP_PERMISSIONS.items():
-            raise _GitHubError(422, "The permissions requested are not granted.")
+        if not all(_allows(_APP_PERMISSIONS, *wanted) for wanted in permissions.items()):
+            raise GitHubError(422, "The permissions requested are not granted.")
         if not all(self._layout.bare_repository("github", name).is_dir() for name in names or []):
-            raise _GitHubError(422, "A repository does not exist or is not accessible.")
+            raise GitHubError(422, "A repository does not exist or is not accessible.")
         token = "ghs_" + ".".join(secrets.token_urlsafe(128) for _ in range(3))
         self._tokens[token] = _Token(names, permissions, time.time() + 3600)
         expires = datetime.fromtimestamp(self._tokens[token].expires, UTC)
@@ -107,14 +133,14 @@ class GitHub:
 
     def _repository(self, request: Request, name: str) -> Response:
         self._open(_bearer(request), name)
-        return json_response(self._describe(name))
+        return json_response(self.describe(name))
 
     def _branch(self, request: Request, name: str, branch: str) -> Response:
         branches = git.branches(self._open(_bearer(request), name, "contents"))
         if not branches:
-            raise _GitHubError(409, "Git Repository is empty.")
+            raise GitHubError(409, "Git Repository is empty.")
         if branch not in branches:
-            raise _GitHubError(404, "Not Found")
+            raise GitHubError(404, "Not Found")
         commit = {"type": "commit", "sha": branches[branch]}
         return json_response({"ref": f"refs/heads/{branch}", "object": commit})
 
@@ -126,29 +152,37 @@ class GitHub:
             repository = self._open(password, name, "contents")
         else:
             return git.SIGN_IN
-        return git.serve(request, repository, tail, lambda update: self._announce(name, update))
+        return git.serve(request, repository, tail, lambda update: self.announce(name, update))
 
-    def _announce(self, name: str, update: git.Update) -> None:
+    def announce(self, name: str, update: git.Update) -> None:
+        self.on_push(name, update)
+        if name.endswith(FORK_SUFFIX):
+            return
         push = {
             "ref": f"refs/heads/{update.branch}",
             "before": update.before or "0" * 40,
             "after": update.after or "0" * 40,
             "created": update.before is None,
             "deleted": update.after is None,
-            "repository": self._describe(name),
             "sender": {"login": DEVELOPER[0]},
-            "installation": {"id": INSTALLATION},
         }
-        body = json.dumps(push).encode()
+        self.deliver(name, "push", push)
+
+    def deliver(self, name: str, event: str, payload: Json) -> None:
+        common = {"repository": self.describe(name), "installation": {"id": INSTALLATION}}
+        body = json.dumps(payload | common).encode()
         if self.app and not self._faults.strike("drop-webhook", body):
             url, secret = self.app.webhook_url, self.app.webhook_secret
-            status = send_webhook(self._layout.port, url, secret, "push", body, form=False)
+            status = send_webhook(self._layout.port, url, secret, event, body, form=False)
             logging.info("The webhook for %s got %s", name, status)
 
-    def _describe(self, name: str) -> Json:
+    def describe(self, name: str) -> Json:
+        plain = name.removesuffix(FORK_SUFFIX)
         return {
-            "name": name,
-            "full_name": f"{GITHUB_OWNER}/{name}",
+            "id": zlib.crc32(name.encode()),
+            "name": plain,
+            "full_name": f"{GITHUB_OWNER if plain == name else 'stranger'}/{plain}",
+            "fork": plain != name,
             "default_branch": "main",
             "clone_url": self._layout.clone_url("github", name),
             "html_url": self._layout.clone_url("github", name).removesuffix(".git"),
@@ -156,7 +190,7 @@ class GitHub:
 
     def _verify_app(self, request: Request) -> None:
         if self.app is None:
-            raise _GitHubError(401, "Integration not found")
+            raise GitHubError(401, "Integration not found")
         try:
             claims = jwt.decode(
                 _bearer(request),
@@ -165,25 +199,29 @@ class GitHub:
                 options={"require": ["exp", "iat", "iss"]},
             )
         except jwt.InvalidTokenError as error:
-            raise _GitHubError(401, f"A JSON web token could not be decoded: {error}") from error
+            raise GitHubError(401, f"A JSON web token could not be decoded: {error}") from error
         if str(claims["iss"]) != self.app.app_id or claims["exp"] > time.time() + 600:
-            raise _GitHubError(401, "The issuer is unknown, or 'exp' is too far in the future.")
+            raise GitHubError(401, "The issuer is unknown, or 'exp' is too far in the future.")
 
     def _open(self, token: str, name: str, permission: str | None = None) -> Path:
         grant = self._tokens.get(token)
         if grant is None or grant.expires < time.time():
-            raise _GitHubError(401, "Bad credentials")
+            raise GitHubError(401, "Bad credentials")
         if grant.repositories is not None and name not in grant.repositories:
-            raise _GitHubError(404, "Not Found")
+            raise GitHubError(404, "Not Found")
         if permission and permission not in grant.permissions:
-            raise _GitHubError(403, "Resource not accessible by integration")
+            raise GitHubError(403, "Resource not accessible by integration")
         return self._find(name)
 
     def _find(self, name: str) -> Path:
         repository = self._layout.bare_repository("github", name)
         if not repository.is_dir():
-            raise _GitHubError(404, "Not Found")
+            raise GitHubError(404, "Not Found")
         return repository
+
+
+def _allows(granted: dict[str, str], permission: str, level: str) -> bool:
+    return granted.get(permission) in (level, "write")
 
 
 def _bearer(request: Request) -> str:

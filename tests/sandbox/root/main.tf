@@ -33,7 +33,7 @@ locals {
     plan_role_arn  = aws_iam_role.bound["plan"].arn
     apply_role_arn = aws_iam_role.bound["apply"].arn
     external_id    = local.external_id
-    approvers      = [aws_iam_user.this["approver"].arn]
+    approvers      = [aws_iam_user.this["approver"].arn, "github:approver"]
   }
 }
 
@@ -54,6 +54,8 @@ module "weir" {
       github     = repository.github
       codecommit = repository.codecommit
       bindings   = [merge(local.grant, repository.binding)]
+
+      preview_branches = repository.preview_branches
     }
   }
 }
