@@ -83,11 +83,11 @@ pub struct Side<'a> {
 }
 
 impl<'a> Side<'a> {
-    fn targets(self) -> &'a [Target] {
+    pub(crate) fn targets(self) -> &'a [Target] {
         &self.indexed.index.targets
     }
 
-    fn positions(self) -> HashMap<&'a TargetId, usize> {
+    pub(crate) fn positions(self) -> HashMap<&'a TargetId, usize> {
         self.targets().iter().enumerate().map(|(position, target)| (&target.id, position)).collect()
     }
 

@@ -6,6 +6,7 @@
 
 pub mod affected;
 mod bundle;
+mod code;
 mod config;
 mod discover;
 mod error;
@@ -19,6 +20,7 @@ mod offline;
 mod path;
 mod pattern;
 mod problem;
+pub mod proposal;
 mod snapshot;
 mod sources;
 mod syntax;
@@ -121,7 +123,8 @@ fn build(sources: &Sources, options: &IndexOptions, admits: fn(&discover::Compon
     let bundles =
         targets.iter().enumerate().map(|(position, target)| (target.bundle.clone(), position)).collect();
     let commit = sources.snapshot.commit().clone();
-    let index = Index { commit, targets, diagnostics: diagnostics.into_iter().collect(), unknown, proposal: None };
+    let index =
+        Index { commit, targets, diagnostics: diagnostics.into_iter().collect(), unknown, proposal: None };
     Indexed { index, details, edges, bundles }
 }
 

@@ -26,6 +26,8 @@ pub const ALTERNATIVES: usize = 256;
 pub const REPAIRS: usize = 32;
 /// Diagnostics of one kind that suggest a name, which takes a look at every name.
 pub const SUGGESTIONS: usize = 20;
+/// Bytes of one target's configuration that are hashed to tell its programs apart.
+pub const IDENTITY_BYTES: usize = 32 << 20;
 /// Targets of one component.
 pub const COMPONENT_TARGETS: usize = 10_000;
 /// Stack for each worker, which covers the depths above in an unoptimised build.

@@ -7,6 +7,7 @@ mod order;
 use std::collections::{BTreeSet, HashMap};
 use std::fmt;
 use std::hash::Hash;
+use std::sync::Arc;
 
 use serde::Serialize;
 use weir_core::index::{Diagnostic, IndexOptions};
@@ -70,12 +71,13 @@ impl Edge {
 struct Findings {
     edges: Vec<Edge>,
     diagnostics: Vec<Diagnostic>,
-    stopped: Vec<usize>,
+    stopped: Vec<(usize, Arc<Diagnostic>)>,
 }
 
 impl Findings {
     fn stop(&mut self, targets: impl IntoIterator<Item = usize>, problem: &Problem, site: &Site) {
-        self.stopped.extend(targets);
+        let error = Arc::new(problem.at(site));
+        self.stopped.extend(targets.into_iter().map(|target| (target, Arc::clone(&error))));
         self.diagnostics.push(problem.at(site));
     }
 }
@@ -95,7 +97,8 @@ pub fn link(
     names.link(&mut findings);
     let sequence = order::arrange(&drafts, &mut findings);
 
-    for stopped in findings.stopped {
+    for (stopped, error) in findings.stopped {
+        drafts[stopped].detail.errors.push(error);
         drafts[stopped].target.stopped = true;
     }
     let positions = order::positions(&sequence);

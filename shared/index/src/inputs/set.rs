@@ -40,7 +40,8 @@ pub struct InputSet {
 impl InputSet {
     /// Covers each file's path, mode and content.
     pub fn hash(&self, snapshot: &Snapshot) -> Hash {
-        let start = self.everything.as_ref().map(|(everything, _)| everything.hash.as_str().into());
+        // No path starts with a NUL, so no choice of file names can give the same listing.
+        let start = self.everything.as_ref().map(|(everything, _)| format!("\0{}", everything.hash).into());
         hash(snapshot, start.unwrap_or_default(), self.beyond_everything())
     }
 

@@ -92,11 +92,7 @@ impl Snapshot {
     }
 
     /// Takes from `similar` the directories that are the same in both.
-    pub(super) fn read(
-        repository: &gix::Repository,
-        id: ObjectId,
-        similar: Option<&Self>,
-    ) -> Result<Self, Error> {
+    pub fn read(repository: &gix::Repository, id: ObjectId, similar: Option<&Self>) -> Result<Self, Error> {
         let action = format!("read commit {id}");
         let found = repository.find_commit(id).map_err(git(&action))?;
         let author = found.author().map(|author| format!("{} <{}>", author.name, author.email));

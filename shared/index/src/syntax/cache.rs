@@ -25,6 +25,7 @@ pub struct Cache {
     used: Memo<(ObjectId, Format), Option<Arc<Outline>>>,
     parsed: AtomicUsize,
     small_files: Memo<ObjectId, Option<Arc<[u8]>>>,
+    whole: bool,
 }
 
 type Saved<T> = (Hash, Vec<(String, Format, T)>);
@@ -44,6 +45,11 @@ fn edition() -> Hash {
 }
 
 impl Cache {
+    /// Gives outlines that leave nothing out.
+    pub(crate) fn whole() -> Self {
+        Self { whole: true, ..Self::default() }
+    }
+
     /// Reads what [`Cache::save`] wrote. Anything else gives an empty cache.
     pub fn load(bytes: &[u8]) -> Self {
         let mut json = Vec::new();
@@ -99,7 +105,7 @@ impl Cache {
             }
             self.parsed.fetch_add(1, Ordering::Relaxed);
             Ok(Arc::new(match snapshot.bytes(file, limits::FILE_BYTES)? {
-                Some(bytes) => super::parse(&bytes, format),
+                Some(bytes) => super::parse(&bytes, format, self.whole),
                 None => Outline::unreadable(Fault::TooLarge, None),
             }))
         };

@@ -1,5 +1,6 @@
 //! Outlines of `.tf.json` and `.tfvars.json` files.
 
+use std::collections::HashSet;
 use std::fmt;
 
 use hcl_edit::expr::{Expression, Object, ObjectKey};
@@ -9,8 +10,9 @@ use serde_json::value::RawValue;
 
 use super::{Block, Fault, Lines, Outline, native, relevance};
 
-pub fn outline(text: &str) -> Outline {
+pub fn outline(text: &str, whole: bool) -> Outline {
     read(text, |reader, root| {
+        reader.outline.whole = whole;
         for (kind, body) in members(root) {
             let mut blocks = Vec::new();
             reader.blocks(&Block { kind, ..Block::default() }, body, None, &mut blocks);
@@ -50,15 +52,16 @@ fn read<'a>(text: &'a str, fill: impl FnOnce(&mut Reader<'a>, &'a RawValue)) -> 
 /// How many labels a block has, or `None` if `name` is an attribute of `parent`.
 fn label_count(parent: Option<&str>, name: &str) -> Option<usize> {
     match (parent, name) {
-        (None | Some("check"), "resource" | "data" | "ephemeral") => Some(2),
+        (None | Some("check"), "resource" | "data" | "ephemeral" | "action") => Some(2),
         (None, "module" | "variable" | "output" | "provider" | "check") | (Some("terraform"), "backend") => {
             Some(1)
         }
         (None, _)
-        | (Some("terraform"), "cloud")
+        | (Some("terraform"), "cloud" | "required_providers")
+        | (Some("resource" | "removed"), "connection")
         | (Some("provider"), "assume_role")
         | (Some("dynamic"), "content") => Some(0),
-        (Some("locals" | "module" | "variable" | "output"), _) => None,
+        (Some("locals" | "module" | "variable" | "output" | "required_providers"), _) => None,
         (_, "dynamic" | "provisioner") => Some(1),
         _ => None,
     }
@@ -112,14 +115,22 @@ impl<'a> Reader<'a> {
         let strings = match (top.kind.as_str(), name) {
             ("variable", "type")
             | ("resource" | "data" | "ephemeral", "provider" | "iterator")
+            | ("import", "to" | "provider")
             | ("module", "providers") => Strings::Expressions,
             ("" | "variable", _) => Strings::Literal,
             _ => Strings::Templates,
         };
         let value = expression(&serde_json::from_str(raw.get()).unwrap_or_default(), strings);
         let line = self.line(raw);
+        // The tools may read each repeat as a block of its own, where `value` has only the last.
+        if self.outline.whole && repeats_a_name(raw) {
+            self.outline.damage =
+                Outline::unreadable(Fault::Syntax("a name repeats".into()), Some(line)).damage;
+        }
         if let Some(mut kept) = relevance::attribute(&mut self.outline, top, name, line, &value) {
-            kept.source = relevance::is_state_config(top, name).then(|| value.to_string());
+            if relevance::is_state_config(top, name) {
+                kept.source = Some(value.to_string());
+            }
             block.attributes.push(kept);
         }
     }
@@ -154,6 +165,14 @@ fn expression(value: &Value, strings: Strings) -> Expression {
             entries.collect::<Object>().into()
         }
     }
+}
+
+fn repeats_a_name(value: &RawValue) -> bool {
+    if let Ok(items) = serde_json::from_str::<Vec<&RawValue>>(value.get()) {
+        return items.into_iter().any(repeats_a_name);
+    }
+    let mut names = HashSet::new();
+    members(value).into_iter().any(|(name, inner)| !names.insert(name) || repeats_a_name(inner))
 }
 
 /// An object's members in order. A name may repeat, and `//` is a comment.

@@ -44,6 +44,9 @@ pub struct Outline {
     /// Each `terraform_remote_state` that the file uses, with the output; `*` where that is not plain.
     pub outputs_used: BTreeSet<(String, String)>,
     pub damage: Option<Damage>,
+    /// Keeps every block and attribute. Such outlines are not saved.
+    #[serde(skip)]
+    pub whole: bool,
 }
 
 /// The part of a file that could not be read.
@@ -111,7 +114,7 @@ pub struct Attribute {
     pub reads_files: bool,
     /// Uses `path.*`, or holds `../`.
     pub mentions_path: bool,
-    /// The expression as written, kept for a remote state's `config`.
+    /// The expression as written, kept for a remote state's `config` and in whole outlines.
     pub source: Option<String>,
 }
 
@@ -200,7 +203,7 @@ pub fn regex(pattern: &str) -> regex::Regex {
     regex::Regex::new(pattern).expect("the pattern is a constant")
 }
 
-fn parse(bytes: &[u8], format: Format) -> Outline {
+fn parse(bytes: &[u8], format: Format, whole: bool) -> Outline {
     if crate::snapshot::is_lfs_pointer(bytes) {
         return Outline::unreadable(Fault::LfsPointer, None);
     }
@@ -214,8 +217,8 @@ fn parse(bytes: &[u8], format: Format) -> Outline {
         return Outline::unreadable(Fault::Encrypted, None);
     }
     match format {
-        Format::Native => native::outline(text),
-        Format::Json => json::outline(text),
+        Format::Native => native::outline(text, whole),
+        Format::Json => json::outline(text, whole),
         Format::JsonValues => json::values(text),
         Format::Template => native::template(text),
     }

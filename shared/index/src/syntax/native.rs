@@ -31,7 +31,7 @@ pub fn damage(fault: Fault, line: u32, unread: &str) -> Damage {
     Damage { fault, line: Some(line), may_hold_backend: BACKEND.is_match(unread), may_read_files }
 }
 
-pub fn outline(text: &str) -> Outline {
+pub fn outline(text: &str, whole: bool) -> Outline {
     if let Some(offset) = oversized_object(text) {
         let damage = damage(Fault::TooManyKeys, Lines::new(text).at(offset), text);
         return Outline { damage: Some(Damage { may_read_files: true, ..damage }), ..Outline::default() };
@@ -39,8 +39,8 @@ pub fn outline(text: &str) -> Outline {
     let mut text = Cow::Borrowed(text);
     let mut repairs = 0..limits::REPAIRS;
     loop {
-        let mut reader =
-            Reader { outline: Outline::default(), text: &text, lines: Lines::new(&text), offset: 0 };
+        let outline = Outline { whole, ..Outline::default() };
+        let mut reader = Reader { outline, text: &text, lines: Lines::new(&text), offset: 0 };
         let Err(error) = reader.read(0, text.len()) else { return reader.outline };
         match repairs.next().and_then(|_| repair(&text, &error)) {
             Some(repaired) => text = Cow::Owned(repaired),
@@ -171,6 +171,7 @@ impl Reader<'_> {
                     self.fill(&mut inner, &found.body, header.as_ref().unwrap_or(top));
                     let empty = inner.attributes.is_empty() && inner.blocks.is_empty();
                     if !empty
+                        || self.outline.whole
                         || matches!(
                             inner.kind.as_str(),
                             "backend" | "cloud" | "variable" | "provider" | "data"

@@ -71,13 +71,13 @@ pub fn attribute(
     if too_deep {
         outline.damage = Outline::unreadable(Fault::TooDeep, Some(line)).damage;
     }
-    (reads_files || mentions_path || is_looked_up(top, name)).then(|| Attribute {
+    (outline.whole || reads_files || mentions_path || is_looked_up(top, name)).then(|| Attribute {
         name: name.to_owned(),
         line,
         value: if too_deep { super::Expr::Unknown } else { lower(value) },
         reads_files,
         mentions_path,
-        source: None,
+        source: (outline.whole && !too_deep).then(|| value.to_string().trim().to_owned()),
     })
 }
 

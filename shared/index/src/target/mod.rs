@@ -38,6 +38,8 @@ pub struct Detail {
     pub order: i64,
     /// Its backend is not S3. Only [`crate::survey`] gives such targets.
     pub not_run: bool,
+    /// The errors that stop it.
+    pub(crate) errors: Vec<Arc<Diagnostic>>,
 }
 
 /// A target that has no upstreams yet.
@@ -107,6 +109,8 @@ pub fn draft<'a>(
     let (inputs, diagnostics) = inputs.finish();
     let bundle = inputs.hash(sources.snapshot);
     let timeout = builder.setting("timeout", |settings| config::seconds(&settings.timeout.as_ref()?.0).ok());
+    let errors = diagnostics.iter().filter(|diagnostic| diagnostic.severity == Severity::Error);
+    builder.detail.errors = errors.cloned().map(Arc::new).collect();
     let target = Target {
         id: variant.id.clone(),
         component: directory.to_owned(),
@@ -118,7 +122,7 @@ pub fn draft<'a>(
         timeout_seconds: timeout.unwrap_or(DEFAULT_TIMEOUT_SECONDS),
         skip_preview: !builder.previews(),
         upstreams: Vec::new(),
-        stopped: diagnostics.iter().any(|diagnostic| diagnostic.severity == Severity::Error),
+        stopped: !builder.detail.errors.is_empty(),
     };
     Draft {
         target,
