@@ -15,11 +15,16 @@ pub struct Clone {
     _directory: TempDir,
 }
 
+/// Git's settings for reaching the host.
+pub fn settings(remote: &Remote) -> [String; 2] {
+    let header = format!("http.extraHeader=Authorization: {}", remote.authorization.expose_secret());
+    [header, "gitoxide.credentials.terminalPrompt=false".to_owned()]
+}
+
 /// Fetches the branch and not a commit, which CodeCommit would refuse. If the branch has moved
 /// since the conductor looked, the newer commit is the one that it will want.
 pub fn tip(remote: &Remote, branch: &str) -> anyhow::Result<Clone> {
     let directory = tempfile::tempdir()?;
-    let header = format!("http.extraHeader=Authorization: {}", remote.authorization.expose_secret());
     let (kind, options) = (gix::create::Kind::Bare, gix::open::Options::isolated());
     let mut clone = gix::clone::PrepareFetch::new(
         remote.url.as_str(),
@@ -28,7 +33,7 @@ pub fn tip(remote: &Remote, branch: &str) -> anyhow::Result<Clone> {
         gix::create::Options::default(),
         options,
     )?
-    .with_in_memory_config_overrides([header.as_str(), "gitoxide.credentials.terminalPrompt=false"])
+    .with_in_memory_config_overrides(settings(remote))
     .with_revision(Some(format!("refs/heads/{branch}")))?
     .with_shallow(Shallow::DepthAtRemote(NonZeroU32::MIN));
     let (repository, _) = (clone.fetch_only(gix::progress::Discard, &AtomicBool::new(false)))

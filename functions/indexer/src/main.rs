@@ -1,9 +1,10 @@
-//! Fetches the deploy branch's tip, and stores its index and source bundles.
+//! Fetches the deploy branch's tip or a change's merge result, and stores its index and source bundles.
 
 // The SDK's futures nest deeply.
 #![recursion_limit = "256"]
 
 mod fetch;
+mod preview;
 mod publish;
 
 use std::time::Duration;
@@ -12,7 +13,6 @@ use anyhow::Context;
 use lambda_runtime::{Error, LambdaEvent, service_fn};
 use weir_aws::queue::Queue;
 use weir_aws::store::Store;
-use weir_core::ids::RepositoryId;
 use weir_core::index::IndexOptions;
 use weir_core::keys;
 use weir_core::protocol::{IndexFailure, IndexRequest};
@@ -44,20 +44,26 @@ async fn main() -> Result<(), Error> {
 impl Indexer {
     async fn handle(&self, request: IndexRequest) -> Result<(), Error> {
         let settings = self.store.settings().await?;
-        if let Err(error) = self.index(&settings, &request.repository).await {
+        if let Err(error) = self.index(&settings, &request).await {
             let failure = IndexFailure { serial: request.serial, message: format!("{error:#}") };
             tracing::error!(repository = %request.repository, failure.message);
-            self.store.write(&keys::index_failure(&request.repository), &failure).await?;
+            self.store.write(&keys::index_failure(&request.group()), &failure).await?;
         }
-        self.queue.nudge(&settings, &request.repository).await;
+        self.queue.nudge(&settings, &request.group()).await;
         Ok(())
     }
 
-    async fn index(&self, settings: &Settings, id: &RepositoryId) -> anyhow::Result<()> {
+    async fn index(&self, settings: &Settings, request: &IndexRequest) -> anyhow::Result<()> {
+        let id = &request.repository;
         let repository =
             settings.repositories.get(id).context("the repository is no longer in the settings")?;
         let remote = self.forge.remote(settings, repository).await?;
         let (options, branch) = (IndexOptions::new(settings, id), repository.branch.clone());
+        if let Some((change, merge)) = &request.preview {
+            let work = preview::publish(&self.store, &options, &remote, &branch, merge).await?;
+            tracing::info!(repository = %id, %change, head = %merge.head, work.parsed, work.uploaded, "indexed");
+            return Ok(());
+        }
         let clone = tokio::task::spawn_blocking(move || fetch::tip(&remote, &branch)).await??;
         let work = publish::publish(&self.store, &options, &clone.snapshot).await?;
         tracing::info!(repository = %id, commit = %clone.snapshot.commit().id, work.parsed, work.uploaded, "indexed");

@@ -46,11 +46,10 @@ pub struct Work {
 }
 
 pub async fn publish(store: &impl Objects, options: &IndexOptions, snapshot: &Snapshot) -> Result<Work> {
-    let outlines = keys::outlines(&options.repository);
-    let cache = store.get(&outlines).await?.map(|saved| Cache::load(&saved)).unwrap_or_default();
+    let cache = load_cache(store, options).await?;
     let mut indexed = block_in_place(|| weir_index::index_with(snapshot, options, &cache))?;
     if cache.parsed() > 0 {
-        store.put(outlines, cache.save()?).await?;
+        store.put(keys::outlines(&options.repository), cache.save()?).await?;
     }
     // An index is stored only after the bundles that it names.
     let uploaded = upload_bundles(store, options, snapshot, &mut indexed).await?;
@@ -58,14 +57,21 @@ pub async fn publish(store: &impl Objects, options: &IndexOptions, snapshot: &Sn
     Ok(Work { parsed: cache.parsed(), uploaded })
 }
 
-async fn upload_bundles(
+pub async fn load_cache(store: &impl Objects, options: &IndexOptions) -> Result<Cache> {
+    let saved = store.get(&keys::outlines(&options.repository)).await?;
+    Ok(saved.map(|saved| Cache::load(&saved)).unwrap_or_default())
+}
+
+/// Of a merge result, only the affected targets run.
+pub async fn upload_bundles(
     store: &impl Objects,
     options: &IndexOptions,
     snapshot: &Snapshot,
     indexed: &mut Indexed,
 ) -> Result<usize> {
     let key = |bundle: &Hash| keys::bundle(&options.repository, bundle);
-    let running = indexed.index.targets.iter().filter(|target| !target.stopped);
+    let is_wanted = |id| indexed.index.proposal.as_ref().is_none_or(|found| found.affected.contains_key(id));
+    let running = indexed.index.targets.iter().filter(|target| !target.stopped && is_wanted(&target.id));
     let bundles: BTreeSet<_> = running.map(|target| target.bundle.clone()).collect();
     let checks = stream::iter(bundles)
         .map(|bundle| async { anyhow::Ok((!store.has(&key(&bundle)).await?).then_some(bundle)) });
@@ -92,4 +98,4 @@ async fn upload_bundles(
 }
 
 #[cfg(test)]
-mod tests;
+pub mod tests;

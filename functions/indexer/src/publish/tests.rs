@@ -9,7 +9,7 @@ use weir_index::Repository;
 use super::*;
 
 #[derive(Default)]
-struct Memory(RefCell<BTreeMap<String, Vec<u8>>>);
+pub struct Memory(pub RefCell<BTreeMap<String, Vec<u8>>>);
 
 impl Objects for Memory {
     async fn get(&self, key: &str) -> Result<Option<Vec<u8>>> {
@@ -26,7 +26,7 @@ impl Objects for Memory {
     }
 }
 
-fn options() -> IndexOptions {
+pub fn options() -> IndexOptions {
     let tool_versions = Some(BTreeMap::from([(Tool::OpenTofu, vec!["1.11.2".to_owned()])]));
     IndexOptions { repository: "infra".into(), tool_versions, ..IndexOptions::default() }
 }

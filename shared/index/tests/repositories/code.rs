@@ -189,6 +189,16 @@ fn a_program_that_only_moves_is_the_same() {
 }
 
 #[test]
+fn past_the_limit_on_hashing_any_change_lists_a_program() {
+    let program = |number| format!("data \"external\" \"p{number}\" {{ program = [local.long] }}\n");
+    let programs: Vec<_> = (0..40).map(program).collect();
+    let long = "a".repeat(1 << 20);
+    let change =
+        Change::from(&format!("=== app/main.tf\nlocals {{ long = \"{long}\" }}\n{}", programs.concat()));
+    assert_ne!(change.listed(""), NONE);
+}
+
+#[test]
 fn another_targets_program_is_new_to_this_one() {
     let program = "data \"external\" \"run\" { program = [\"true\"] }\n";
     let change = Change::from(&format!("=== other/main.tf\nBACKEND\n{program}"));
@@ -226,6 +236,9 @@ fn remote_modules_are_listed_by_source_and_version() {
     assert_eq!(change.listed(&call(2, 2)), ["RemoteModule acme/vpc/aws"]);
     let private = "=== app/main.tf\nmodule \"a\" { source = \"git::https://me:token@example.com/a?sshkey=key&ref=v1\" }\n";
     assert_eq!(change.listed(private), ["RemoteModule git::https://example.com/a?ref=v1"]);
+    let disguised = "https://example.com/a@github.com/acme/vpc";
+    let call = format!("=== app/main.tf\nmodule \"a\" {{ source = \"{disguised}\" }}\n");
+    assert_eq!(change.listed(&call), [format!("RemoteModule {disguised}")]);
 }
 
 #[test]
