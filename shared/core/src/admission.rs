@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use crate::ids::{JobId, RepositoryId, Time};
+use crate::ids::{JobId, Time};
+use crate::protocol::Group;
 
 /// Room is not kept for a group that has stopped asking. The sweep asks every minute.
 const PATIENCE_SECONDS: u64 = 5 * 60;
@@ -14,14 +15,6 @@ pub struct Admission {
     pub groups: Vec<Share>,
     /// Counts grants, to take turns by.
     pub turn: u64,
-}
-
-/// Whatever one queue group runs.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Group {
-    pub repository: RepositoryId,
-    /// Names work other than the repository's deploys, which never gets the last slots.
-    pub side_work: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -72,11 +65,11 @@ impl Admission {
 
     /// Deals the free slots one by one: deploys first, then to whoever holds fewest, then by turn.
     fn offers(&self, limit: usize, now: Time) -> BTreeMap<usize, usize> {
-        let held = |side_only: bool| -> usize {
-            let shares = self.groups.iter().filter(|share| !side_only || share.group.side_work.is_some());
+        let held = |previews_only: bool| -> usize {
+            let shares = self.groups.iter().filter(|share| !previews_only || share.group.change.is_some());
             shares.map(|share| share.held.len()).sum()
         };
-        let mut side_room = (limit - limit.div_ceil(4)).max(1).saturating_sub(held(true));
+        let mut preview_room = (limit - limit.div_ceil(4)).max(1).saturating_sub(held(true));
         let mut offers = BTreeMap::new();
         for _ in held(false)..limit {
             let offered = |position: usize| offers.get(&position).copied().unwrap_or(0);
@@ -84,13 +77,13 @@ impl Admission {
                 .filter(|(position, share)| {
                     share.waiting > offered(*position) && share.asked + PATIENCE_SECONDS > now
                 })
-                .filter(|(_, share)| share.group.side_work.is_none() || side_room > 0)
+                .filter(|(_, share)| share.group.change.is_none() || preview_room > 0)
                 .min_by_key(|(position, share)| {
                     let holds = share.held.len() + offered(*position);
-                    (share.group.side_work.is_some(), holds, share.last_turn, std::cmp::Reverse(*position))
+                    (share.group.change.is_some(), holds, share.last_turn, std::cmp::Reverse(*position))
                 });
             let Some((position, share)) = next else { break };
-            side_room -= usize::from(share.group.side_work.is_some());
+            preview_room -= usize::from(share.group.change.is_some());
             *offers.entry(position).or_default() += 1;
         }
         offers
@@ -102,7 +95,7 @@ mod tests {
     use super::*;
 
     fn deploys(repository: &str) -> Group {
-        Group { repository: repository.into(), side_work: None }
+        Group { repository: repository.into(), change: None }
     }
 
     fn ask(
@@ -130,9 +123,9 @@ mod tests {
     }
 
     #[test]
-    fn side_work_leaves_room_for_deploys() {
+    fn previews_leave_room_for_deploys() {
         let mut admission = Admission::default();
-        let side = Group { side_work: Some("pull/1".into()), ..deploys("a") };
+        let side = Group { change: Some(crate::preview::change::Change::Pull(1)), ..deploys("a") };
         assert_eq!(ask(&mut admission, &side, "12345", 4, 0).0, "123");
         assert_eq!(ask(&mut admission, &deploys("a"), "78", 4, 0).0, "7");
         assert_eq!(ask(&mut admission, &side, "2345", 4, 0), ("23".into(), vec![deploys("a")]));

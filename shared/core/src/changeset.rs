@@ -1,7 +1,10 @@
 //! A plan reduced to what it changes.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 
+use crate::failure::ErrorReport;
 use crate::hash::Hash;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -10,6 +13,10 @@ pub struct Changeset {
     pub outputs: Vec<Change>,
     /// A keyed hash of effects that are neither, such as Terraform's actions.
     pub other: Option<Hash>,
+    /// Failed `check` blocks. Like `quotable`, they change nothing and are not in the digest.
+    pub warnings: Vec<ErrorReport>,
+    /// The text values that stand verbatim in the target's source, now or before this change.
+    pub quotable: BTreeSet<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -59,6 +66,8 @@ pub enum Value {
     Absent,
     Unknown,
     Sensitive,
+    /// Kept from the git host, because the source does not hold it.
+    Withheld,
     Text(String),
     /// A number, a boolean or an empty collection, as JSON writes it.
     Literal(String),
@@ -77,13 +86,19 @@ pub struct Summary {
     pub outputs: usize,
 }
 
+impl Action {
+    pub fn destroys(self) -> bool {
+        matches!(self, Self::Delete | Self::Replace)
+    }
+}
+
 impl Changeset {
     pub fn is_empty(&self) -> bool {
         self.resources.is_empty() && self.outputs.is_empty() && self.other.is_none()
     }
 
     pub fn digest(&self) -> Hash {
-        Hash::of(self)
+        Hash::of(&(&self.resources, &self.outputs, &self.other))
     }
 
     pub fn summary(&self) -> Summary {

@@ -12,6 +12,8 @@ const NONCE_SECONDS: u64 = 30 * 60;
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "verb", rename_all = "snake_case")]
 pub enum Command {
+    /// For a branch's group: preview its tip.
+    Plan,
     /// Names its plan, so that it cannot land on a later one.
     Approve {
         target: TargetId,
@@ -27,9 +29,12 @@ pub enum Command {
 }
 
 impl Command {
-    pub fn target(&self) -> &TargetId {
+    pub fn target(&self) -> Option<&TargetId> {
         match self {
-            Self::Approve { target, .. } | Self::Reject { target, .. } | Self::Retry { target } => target,
+            Self::Plan => None,
+            Self::Approve { target, .. } | Self::Reject { target, .. } | Self::Retry { target } => {
+                Some(target)
+            }
         }
     }
 }
@@ -47,6 +52,8 @@ pub struct Letter {
     pub nonce: String,
     pub by: Principal,
     pub at: Time,
+    /// The author of the pull request that it was written on.
+    pub author: Option<Principal>,
     pub command: Command,
 }
 
@@ -80,6 +87,8 @@ pub enum CommandRefusal {
     UnknownTarget,
     #[error("{by} is not among the approvers of this target's binding")]
     NotApprover { by: Principal },
+    #[error("this target's binding does not let authors approve their own changes")]
+    SelfApproval,
     #[error("no plan of this target is waiting; `weir status` shows where it stands")]
     NotWaiting,
     #[error("that plan has been replaced by {current}; look at it with `weir show` first")]

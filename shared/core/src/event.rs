@@ -8,7 +8,8 @@ use crate::grant::{Refusal, account_of};
 use crate::hash::Hash;
 use crate::ids::{JobId, Principal, RepositoryId, TargetId};
 use crate::index::{Commit, Diagnostic, Target, Tool};
-use crate::job::{Order, WaitReason};
+use crate::job::{Order, Progress, WaitReason};
+use crate::preview::review::Review;
 use crate::settings::Binding;
 use crate::state::StateLocation;
 
@@ -89,6 +90,8 @@ pub struct JobFacts {
     pub lock_table: Option<String>,
     pub commit: Commit,
     pub approver: Option<Principal>,
+    /// The merged pull request that proposed it.
+    pub review: Option<Review>,
 }
 
 impl JobFacts {
@@ -106,11 +109,13 @@ impl JobFacts {
             lock_table: execution.backend.lock_table.clone(),
             commit: commit.clone(),
             approver: None,
+            review: None,
         }
     }
 
-    pub fn of(order: &Order) -> Self {
+    pub fn of(order: &Order, progress: &Progress) -> Self {
         Self {
+            review: progress.review.clone(),
             approver: order.approval.as_ref().map(|approval| approval.by.clone()),
             ..Self::new(&order.job.id, &order.target, &order.grant.binding, &order.commit)
         }

@@ -55,6 +55,21 @@ pub struct ErrorReport {
     /// The resource's address, or else the block that holds the error.
     pub address: Option<String>,
     pub location: Option<Location>,
+    /// The source text at that location.
+    pub code: Option<String>,
+}
+
+impl ErrorReport {
+    #[must_use]
+    pub fn bounded(mut self) -> Self {
+        shorten(&mut self.summary, MAX_TEXT_BYTES);
+        shorten(&mut self.detail, MAX_TEXT_BYTES);
+        let file = self.location.as_mut().map(|location| &mut location.file);
+        for name in self.address.iter_mut().chain(&mut self.code).chain(file) {
+            shorten(name, MAX_NAME_BYTES);
+        }
+        self
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -89,14 +104,7 @@ impl Failure {
         if self.errors.is_empty() {
             return Self::new(self.stage, self.cause, "The job failed and reported no error");
         }
-        for error in &mut self.errors {
-            shorten(&mut error.summary, MAX_TEXT_BYTES);
-            shorten(&mut error.detail, MAX_TEXT_BYTES);
-            let file = error.location.as_mut().map(|location| &mut location.file);
-            for name in error.address.iter_mut().chain(file) {
-                shorten(name, MAX_NAME_BYTES);
-            }
-        }
+        self.errors = self.errors.into_iter().map(ErrorReport::bounded).collect();
         self
     }
 }

@@ -8,7 +8,7 @@ use wildmatch::WildMatchPattern;
 use crate::hash::Hash;
 use crate::ids::Principal;
 use crate::index::{Index, StateRead, Target};
-use crate::settings::{ApprovalMode, Binding, Bindings};
+use crate::settings::{ApprovalMode, Binding, Bindings, GITHUB_PREFIX};
 use crate::state::StateLocation;
 
 /// Past this many, one block's states would not fit a session policy by name.
@@ -72,7 +72,14 @@ impl<'a> Grants<'a> {
         self.bindings[position]
     }
 
-    pub fn grant(&self, position: usize, target: &Target) -> Result<Grant, Refusal> {
+    /// `asked_before` is the mode that the deploy branch asked for when the target was last clean,
+    /// so that a commit cannot loosen the rule for its own changes.
+    pub fn grant(
+        &self,
+        position: usize,
+        target: &Target,
+        asked_before: Option<ApprovalMode>,
+    ) -> Result<Grant, Refusal> {
         let binding = self.bindings[position].ok_or(Refusal::NoBinding)?;
         let backend = &target.execution.backend;
         let state = backend.location();
@@ -87,7 +94,10 @@ impl<'a> Grants<'a> {
             target.execution.state_reads.iter().filter_map(|read| self.read(binding, read).transpose());
         Ok(Grant {
             binding: binding.clone(),
-            approval: target.approval.map_or(binding.approval, |asked| asked.max(binding.approval)),
+            approval: target
+                .approval
+                .max(asked_before)
+                .map_or(binding.approval, |asked| asked.max(binding.approval)),
             reads: reads.collect::<Result<_, _>>()?,
         })
     }
@@ -152,6 +162,9 @@ pub fn account_of(arn: &str) -> &str {
 
 /// Whether the caller is the user that `arn` names, or a session of the role that it names.
 pub fn is_principal(arn: &str, caller: &Principal) -> bool {
+    if arn.starts_with(GITHUB_PREFIX) {
+        return matches(&arn.to_lowercase(), &caller.as_str().to_lowercase());
+    }
     let Some((head, path)) = arn.split_once(":role/") else {
         return matches(arn, caller.as_str());
     };

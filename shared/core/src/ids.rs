@@ -5,6 +5,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::preview::change::Change;
+
 macro_rules! name {
     ($(#[$doc:meta])* $name:ident) => {
         $(#[$doc])*
@@ -71,6 +73,12 @@ name! {
 name! {
     /// Who someone is: an ARN that AWS reported, or `github:LOGIN`.
     Principal
+}
+
+impl RunId {
+    pub fn new(change: Option<&Change>, commit: &CommitId) -> Self {
+        Self(change.map_or_else(|| commit.to_string(), |change| format!("{}-{commit}", change.slug())))
+    }
 }
 
 impl CommitId {

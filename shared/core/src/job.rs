@@ -12,8 +12,12 @@ use crate::changeset::Summary;
 use crate::failure::{Cause, Failure, Stage};
 use crate::grant::Grant;
 use crate::hash::Hash;
-use crate::ids::{BuildId, JobId, Principal, RepositoryId, Time};
+use crate::ids::{BuildId, JobId, Principal, RepositoryId, RunId, Time};
 use crate::index::{Commit, Target};
+use crate::preview::change::Change;
+use crate::preview::excerpt::Excerpt;
+use crate::preview::review::{Difference, Preview, Publication, Review};
+use crate::protocol::Group;
 use crate::settings::ApprovalMode;
 use crate::state::StateLocation;
 
@@ -56,6 +60,8 @@ pub struct Job {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Order {
     pub job: JobRef,
+    /// Set for a preview, which can never apply.
+    pub change: Option<Change>,
     pub created: Time,
     pub commit: Commit,
     pub target: Target,
@@ -64,6 +70,10 @@ pub struct Order {
     /// Where the target's state was when it last applied, if that is somewhere else.
     pub previous_state: Option<StateLocation>,
     pub approval: Option<Approval>,
+    /// The source that this changes, which old values may be quoted from.
+    pub base_bundle: Option<Hash>,
+    /// When the job that last deployed this target was opened.
+    pub last_deploy: Time,
 }
 
 /// All that decides whether a target must be planned.
@@ -100,6 +110,12 @@ pub struct Progress {
     /// Set when begin-apply wins.
     pub applying: Option<SavedPlan>,
     pub outcome: Option<Outcome>,
+    pub applying_at: Option<Time>,
+    pub ended_at: Option<Time>,
+    /// Looked up by the conductor when it stores the job.
+    pub review: Option<Review>,
+    /// For a preview, or a plan that waits.
+    pub excerpt: Option<Excerpt>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -118,6 +134,7 @@ pub enum Outcome {
     /// Applied, or planned with no changes.
     Succeeded(Published),
     Waiting(SavedPlan, WaitReason),
+    Previewed(Box<Preview>),
     Failed(Failure),
     Cancelled,
 }
@@ -127,11 +144,27 @@ pub enum Outcome {
 pub enum WaitReason {
     Manual,
     NoPreview,
+    Differs {
+        pull: u64,
+        difference: Difference,
+    },
+    TooFewReviews {
+        pull: u64,
+        found: usize,
+        required: usize,
+    },
     /// The approved plan had to be made again, and its changes are different now.
     PlanChanged,
     StateMoved {
         from: StateLocation,
     },
+}
+
+/// What a person needs to judge a plan, should it have to wait.
+#[derive(Clone, Debug, Default)]
+pub struct Evidence {
+    pub excerpt: Excerpt,
+    pub difference: Difference,
 }
 
 /// Why the conductor ends a job that has not ended by itself.
@@ -171,6 +204,8 @@ pub enum Denial {
     Unapplied,
     #[error("this job is already applying another plan")]
     OtherPlan,
+    #[error("a preview cannot apply, and a deploy cannot pass for a preview")]
+    WrongPurpose,
 }
 
 impl Job {
@@ -206,9 +241,19 @@ impl Job {
             .then_some(plan)
     }
 
+    /// The preview that lets this job's plan apply, if the two are the same.
+    pub fn preview(&self) -> Option<&Publication> {
+        let is_relevant =
+            self.order.grant.approval == ApprovalMode::Reviewed && self.order.approval.is_none();
+        self.progress.review.as_ref().filter(|_| is_relevant)?.preview_since(self.order.last_deploy)
+    }
+
     /// Begins the apply of a plan that has changes, or ends the job to wait for a person.
-    pub fn gate(&mut self, build: &BuildId, plan: SavedPlan) -> Result<Verdict, Denial> {
+    pub fn gate(&mut self, build: &BuildId, plan: SavedPlan, evidence: &Evidence) -> Result<Verdict, Denial> {
         self.claimed_by(build)?;
+        if self.order.change.is_some() {
+            return Err(Denial::WrongPurpose);
+        }
         match (&self.progress.outcome, &self.progress.applying) {
             (Some(Outcome::Waiting(_, reason)), _) => return Ok(Verdict::Wait(reason.clone())),
             (Some(_), _) => return Err(Denial::Ended),
@@ -216,12 +261,44 @@ impl Job {
             (None, Some(_)) => return Err(Denial::OtherPlan),
             (None, None) => {}
         }
-        let Some(reason) = self.order.reason_to_wait(&plan.digest) else {
+        let Some(reason) = self.reason_to_wait(&plan.digest, &evidence.difference) else {
             self.progress.applying = Some(plan);
             return Ok(Verdict::Apply);
         };
         self.progress.outcome = Some(Outcome::Waiting(plan, reason.clone()));
+        self.progress.excerpt = Some(evidence.excerpt.clone());
         Ok(Verdict::Wait(reason))
+    }
+
+    fn reason_to_wait(&self, digest: &Hash, difference: &Difference) -> Option<WaitReason> {
+        let order = &self.order;
+        if let Some(approval) = &order.approval {
+            return (approval.plan.digest != *digest).then_some(WaitReason::PlanChanged);
+        }
+        // A plan against an empty state would make everything a second time.
+        if let Some(from) = &order.previous_state {
+            return Some(WaitReason::StateMoved { from: from.clone() });
+        }
+        match (order.grant.approval, self.progress.review.as_ref().zip(self.preview())) {
+            (ApprovalMode::Auto, _) => None,
+            (ApprovalMode::Manual, _) => Some(WaitReason::Manual),
+            (ApprovalMode::Reviewed, None) => Some(WaitReason::NoPreview),
+            (ApprovalMode::Reviewed, Some((review, preview))) if preview.digest == *digest => {
+                review.too_few(&order.grant.binding)
+            }
+            (ApprovalMode::Reviewed, Some((review, _))) => {
+                Some(WaitReason::Differs { pull: review.pull, difference: difference.clone() })
+            }
+        }
+    }
+
+    pub fn end_preview(&mut self, build: &BuildId, preview: Preview, excerpt: Excerpt) -> Result<(), Denial> {
+        if self.order.change.is_none() {
+            return Err(Denial::WrongPurpose);
+        }
+        self.end(build, Outcome::Previewed(Box::new(preview)))?;
+        self.progress.excerpt = Some(excerpt);
+        Ok(())
     }
 
     /// `plan_is_empty` comes from the stored changeset, not from the build's word.
@@ -231,6 +308,9 @@ impl Job {
         published: Published,
         plan_is_empty: bool,
     ) -> Result<(), Denial> {
+        if self.order.change.is_some() {
+            return Err(Denial::WrongPurpose);
+        }
         if self.progress.applying.is_none() && !plan_is_empty {
             return Err(Denial::Unapplied);
         }
@@ -265,6 +345,12 @@ impl Job {
 }
 
 impl Progress {
+    /// Dates whatever has just happened.
+    pub fn stamp(&mut self, now: Time) {
+        self.applying_at = self.applying_at.or(self.applying.as_ref().map(|_| now));
+        self.ended_at = self.ended_at.or(self.outcome.as_ref().map(|_| now));
+    }
+
     /// How a closure ends a job that has got this far; `None` if it does not.
     pub fn closed_by(&self, closure: &Closure) -> Option<Outcome> {
         let failure = match (closure, &self.claim) {
@@ -287,18 +373,11 @@ impl Progress {
 }
 
 impl Order {
-    fn reason_to_wait(&self, digest: &Hash) -> Option<WaitReason> {
-        if let Some(approval) = &self.approval {
-            return (approval.plan.digest != *digest).then_some(WaitReason::PlanChanged);
-        }
-        // A plan against an empty state would make everything a second time.
-        if let Some(from) = &self.previous_state {
-            return Some(WaitReason::StateMoved { from: from.clone() });
-        }
-        match self.grant.approval {
-            ApprovalMode::Auto => None,
-            ApprovalMode::Reviewed => Some(WaitReason::NoPreview),
-            ApprovalMode::Manual => Some(WaitReason::Manual),
-        }
+    pub fn run(&self) -> RunId {
+        RunId::new(self.change.as_ref(), &self.commit.id)
+    }
+
+    pub fn group(&self) -> Group {
+        Group { repository: self.job.repository.clone(), change: self.change.clone() }
     }
 }

@@ -2,9 +2,9 @@
 
 use crate::hash::Hash;
 use crate::ids::{CommitId, JobId, RepositoryId, RunId, TargetId};
+use crate::index::IndexOptions;
 use crate::preview::proposal::Merge;
 use crate::protocol::Group;
-use crate::index::IndexOptions;
 use crate::state::StateLocation;
 
 pub const SETTINGS: &str = "settings.json";
@@ -37,8 +37,12 @@ pub fn run_jobs(repository: &RepositoryId, run: &RunId) -> String {
     format!("runs/{repository}/{run}/")
 }
 
+pub fn reports(repository: &RepositoryId) -> String {
+    format!("reports/{repository}/")
+}
+
 pub fn report(repository: &RepositoryId, run: &RunId) -> String {
-    format!("reports/{repository}/{run}.html")
+    format!("{}{run}.html", reports(repository))
 }
 
 /// New options or a new release give a new key, so a stored index never goes stale.

@@ -8,9 +8,13 @@ use crate::command::CommandRefusal;
 use crate::event::Event;
 use crate::failure::Failure;
 use crate::hash::Hash;
-use crate::ids::{BuildId, CommitId, JobId, Principal, TargetId, Time};
+use crate::ids::{BuildId, CommitId, JobId, Principal, RunId, TargetId, Time};
 use crate::index::Commit;
 use crate::job::{Approval, Closure, Inputs, Order, Progress, Published, SavedPlan, WaitReason};
+use crate::preview::excerpt::Excerpt;
+use crate::preview::review::{Preview, Review};
+use crate::preview::thread::Thread;
+use crate::settings::ApprovalMode;
 use crate::state::StateLocation;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -43,6 +47,19 @@ pub struct Head {
     pub reported: BTreeSet<Hash>,
     /// Counts the names that have been given to jobs, events and index requests.
     pub serial: u64,
+    /// Runs whose report is out of date; true where someone is about to follow its link.
+    pub reports_due: BTreeMap<RunId, bool>,
+    /// Set in the ledger of a pull request or a branch.
+    pub thread: Option<Thread>,
+}
+
+/// Failures to index that are retried at once. Then comes an alert, and a try now and then.
+pub const INDEX_ATTEMPTS: u32 = 3;
+
+impl Head {
+    pub fn index_has_failed(&self) -> bool {
+        self.indexing.as_ref().is_some_and(|indexing| indexing.failures >= INDEX_ATTEMPTS)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -99,8 +116,10 @@ pub struct Entry {
     /// The last job that ended, cancelled ones aside.
     pub last_job: Option<JobId>,
     pub attempt: Option<Attempt>,
-    /// The refusal that has had its alert.
+    /// The refusal that has had its alert, or for a pull request, the sighting that is recorded.
     pub reported: Option<Hash>,
+    /// The approval mode that `weir.toml` asked for when the target was last clean.
+    pub asked: Option<ApprovalMode>,
 }
 
 impl Entry {
@@ -118,6 +137,9 @@ pub struct Applied {
     pub job: JobId,
     pub at: Time,
     pub approver: Option<Principal>,
+    /// When its job was opened.
+    pub opened: Time,
+    pub bundle: Hash,
 }
 
 /// An unfinished try at deploying some inputs.
@@ -129,6 +151,8 @@ pub struct Attempt {
     pub commit: Commit,
     pub job: JobId,
     pub at: Time,
+    pub review: Option<Review>,
+    pub excerpt: Option<Excerpt>,
     pub result: AttemptResult,
 }
 
@@ -147,6 +171,12 @@ pub enum AttemptResult {
     },
     Rejected {
         by: Principal,
+    },
+    /// `shown` once the comment has had it. `opened` is when its job was.
+    Previewed {
+        preview: Preview,
+        shown: bool,
+        opened: Time,
     },
     Failed(Failure),
 }

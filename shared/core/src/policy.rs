@@ -66,12 +66,17 @@ impl Policies<'_> {
 
     pub fn artifacts(&self, store: &str, order: &Order) -> Result<String, TooLarge> {
         let (repository, job) = (&order.job.repository, &order.job.id);
-        let mut reads = vec![self.object(store, &keys::bundle(repository, &order.target.bundle))];
+        let bundles = order.base_bundle.iter().chain([&order.target.bundle]);
+        let mut reads: Vec<_> =
+            bundles.map(|bundle| self.object(store, &keys::bundle(repository, bundle))).collect();
         let approved =
             order.approval.iter().map(|approval| Artifact::Plan.key(repository, &approval.plan.job));
         reads.extend(approved.map(|key| self.object(store, &key)));
-        let writes = [Artifact::Plan, Artifact::Changeset, Artifact::Log, Artifact::ErroredState]
-            .map(|artifact| self.object(store, &artifact.key(repository, job)));
+        let all = [Artifact::Changeset, Artifact::Log, Artifact::Plan, Artifact::ErroredState];
+        // A preview writes nothing that could be applied.
+        let own = if order.change.is_some() { &all[..2] } else { &all };
+        let writes: Vec<_> =
+            own.iter().map(|artifact| self.object(store, &artifact.key(repository, job))).collect();
         let statements =
             vec![allow(&["s3:GetObject", "s3:GetObjectVersion"], &reads), allow(&["s3:PutObject"], &writes)];
         document(statements, "the job's artifacts")

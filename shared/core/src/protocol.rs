@@ -7,10 +7,10 @@ use serde::{Deserialize, Serialize};
 use crate::command::Command;
 use crate::failure::Failure;
 use crate::hash::HashKey;
-use crate::ids::{CommitId, RepositoryId, RunId, Time};
+use crate::ids::{RepositoryId, RunId, Time};
+use crate::job::{Access, JobRef, Order, Published, SavedPlan, Verdict};
 use crate::preview::change::Change;
 use crate::preview::proposal::Merge;
-use crate::job::{Access, JobRef, Order, Published, SavedPlan, Verdict};
 
 /// A repository's deploys, or one change's previews. Each has its own ledger and queue group.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -26,10 +26,6 @@ impl Group {
 
     pub fn previews(repository: &RepositoryId, change: Change) -> Self {
         Self { repository: repository.clone(), change: Some(change) }
-    }
-
-    pub fn run(&self, commit: &CommitId) -> RunId {
-        self.change.as_ref().map_or_else(|| commit.to_string(), |change| format!("{}-{commit}", change.slug())).into()
     }
 }
 
@@ -56,7 +52,10 @@ pub struct IndexRequest {
 impl IndexRequest {
     /// Who is waiting for the answer.
     pub fn group(&self) -> Group {
-        Group { repository: self.repository.clone(), change: self.preview.as_ref().map(|(change, _)| change.clone()) }
+        Group {
+            repository: self.repository.clone(),
+            change: self.preview.as_ref().map(|(change, _)| change.clone()),
+        }
     }
 }
 
@@ -88,7 +87,7 @@ pub enum Request {
     /// From a build.
     Job { job: JobRef, step: Step },
     /// From a person. `nonce` makes a repeated call count once.
-    Command { repository: RepositoryId, command: Command, nonce: String },
+    Command { group: Group, command: Command, nonce: String },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -100,6 +99,8 @@ pub enum Step {
     Gate {
         reused: bool,
     },
+    /// A preview's changeset is uploaded.
+    Preview,
     Succeed(Published),
     Fail(Failure),
 }
@@ -124,6 +125,8 @@ pub struct Assignment {
     /// The KMS key for a state in the managed bucket.
     pub state_key: Option<String>,
     pub hash_key: HashKey,
+    /// A preview in a workspace that has no state yet, and that `init` would write one for.
+    pub stateless: bool,
     /// The approved plan to apply in place of making one.
     pub reuse: Option<SavedPlan>,
     /// Seconds from now until the tool gets its one SIGINT.

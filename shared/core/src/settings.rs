@@ -5,8 +5,11 @@ use std::collections::BTreeMap;
 use globset::GlobBuilder;
 use serde::{Deserialize, Serialize};
 
-use crate::ids::RepositoryId;
+use crate::grant::{is_principal, matches};
+use crate::ids::{Principal, RepositoryId};
 use crate::index::Tool;
+use crate::preview::change::Change;
+use crate::protocol::Group;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Settings {
@@ -23,6 +26,8 @@ pub struct Settings {
     pub topic_arn: String,
     pub build_project: String,
     pub indexer_function: String,
+    pub reporter_function: String,
+    pub conductor_role_arn: String,
     pub runner_role_arn: String,
     pub state_role_arn: String,
     pub artifact_role_arn: String,
@@ -45,6 +50,8 @@ pub struct Repository {
     pub name: String,
     /// The deploy branch.
     pub branch: String,
+    /// Patterns of branches that are previewed with no pull request.
+    pub preview_branches: Vec<String>,
     pub bindings: Vec<Binding>,
 }
 
@@ -73,9 +80,30 @@ pub struct Binding {
     /// Names of the DynamoDB tables that a backend may lock with.
     pub lock_tables: Vec<String>,
     pub approval: ApprovalMode,
-    /// IAM user and role ARNs, with `*` as a wildcard.
+    /// IAM ARNs and `github:LOGIN`, with `*` as a wildcard.
     pub approvers: Vec<String>,
+    /// How many reviews a pull request needs for its preview to count.
+    pub required_reviews: usize,
+    pub self_approval: bool,
+    /// Patterns of the providers that a preview may run unasked.
+    pub allowed_providers: Option<Vec<String>>,
 }
+
+impl Binding {
+    pub fn is_approver(&self, person: &Principal) -> bool {
+        self.approvers.iter().any(|pattern| is_principal(pattern, person))
+    }
+
+    /// Whether someone with write access may review, or release code. If the binding names
+    /// nobody on GitHub, anyone there may.
+    pub fn is_maintainer(&self, person: &Principal) -> bool {
+        let is_open = !self.approvers.iter().any(|pattern| pattern.starts_with(GITHUB_PREFIX));
+        self.is_approver(person) || (is_open && person.as_str().starts_with(GITHUB_PREFIX))
+    }
+}
+
+/// Turns a GitHub login into a [`Principal`].
+pub const GITHUB_PREFIX: &str = "github:";
 
 /// When a plan with changes may apply. Ordered from loosest to strictest.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -88,6 +116,13 @@ pub enum ApprovalMode {
 }
 
 impl Settings {
+    /// Whether a job's code could hold this session. It must never approve its own plan.
+    pub fn is_job_role(&self, principal: &Principal) -> bool {
+        let bindings = self.repositories.values().flat_map(|repository| &repository.bindings);
+        let bound = bindings.flat_map(|binding| [&binding.plan_role_arn, &binding.apply_role_arn]);
+        bound.chain([&self.runner_role_arn]).any(|role| is_principal(role, principal))
+    }
+
     /// Finds a repository by its host's name for it. GitHub ignores case; CodeCommit does not.
     pub fn repository_named(&self, host: Host, name: &str) -> Option<(&RepositoryId, &Repository)> {
         self.repositories.iter().find(|(_, repository)| {
@@ -101,9 +136,19 @@ impl Settings {
 }
 
 impl Repository {
-    /// Whether a full ref name is the deploy branch.
-    pub fn deploys(&self, reference: &str) -> bool {
-        reference.strip_prefix("refs/heads/") == Some(&self.branch)
+    /// Who must hear of a push to a full ref name, if anyone.
+    pub fn group_of_push(&self, id: &RepositoryId, reference: &str) -> Option<Group> {
+        let name = reference.strip_prefix("refs/heads/")?;
+        if name == self.branch {
+            return Some(Group::deploys(id));
+        }
+        let change = Change::Branch(name.to_owned());
+        let wanted = change.is_queued_for(&self.branch) || self.previews_branch(name);
+        wanted.then(|| Group::previews(id, change))
+    }
+
+    pub fn previews_branch(&self, name: &str) -> bool {
+        self.preview_branches.iter().any(|pattern| matches(pattern, name))
     }
 }
 

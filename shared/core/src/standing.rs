@@ -63,7 +63,7 @@ pub fn positions(index: &Index, ledger: &Ledger, grants: &Grants) -> Vec<Positio
             Standing::Clean
         } else {
             grants
-                .grant(place, target)
+                .grant(place, target, entry.asked)
                 .map_or_else(Standing::Refused, |grant| due(entry, inputs.as_ref(), grant))
         };
         seen.insert(&target.id, place);
@@ -88,7 +88,7 @@ fn held_by<'a>(target: &Target, standing: impl Fn(&TargetId) -> Option<&'a Stand
     behind
 }
 
-fn inputs(target: &Target, entries: &Entries) -> Inputs {
+pub(crate) fn inputs(target: &Target, entries: &Entries) -> Inputs {
     let mut consumed = BTreeMap::new();
     for upstream in &target.upstreams {
         let published = entries.get(&upstream.target).into_iter().flat_map(|entry| &entry.published);

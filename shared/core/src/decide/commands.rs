@@ -3,7 +3,7 @@
 use super::Pass;
 use crate::command::{Command, CommandRefusal, Letter};
 use crate::event::{JobFacts, What};
-use crate::grant::{Grants, is_principal};
+use crate::grant::Grants;
 use crate::index::Index;
 use crate::job::Approval;
 use crate::ledger::AttemptResult;
@@ -32,14 +32,12 @@ impl Pass<'_> {
     }
 
     fn carry_out(&mut self, letter: &Letter, index: &Index, grants: &Grants) -> Result<(), CommandRefusal> {
-        let id = letter.command.target();
+        let id = letter.command.target().ok_or(CommandRefusal::UnknownTarget)?;
         let place =
             index.targets.iter().position(|target| target.id == *id).ok_or(CommandRefusal::UnknownTarget)?;
         let standing = positions(index, self.ledger, grants).swap_remove(place).standing;
         let by = letter.by.clone();
-        let approver_of = grants
-            .binding(place)
-            .filter(|binding| binding.approvers.iter().any(|arn| is_principal(arn, &by)));
+        let approver_of = grants.binding(place).filter(|binding| binding.is_approver(&by));
         let attempt = self.ledger.entries.get_mut(id).map(|entry| &mut entry.attempt);
 
         let (Command::Approve { plan: named, .. } | Command::Reject { plan: named, .. }) = &letter.command
@@ -67,9 +65,17 @@ impl Pass<'_> {
         if attempt.job != *named {
             return Err(CommandRefusal::OtherPlan { current: attempt.job.clone() });
         }
-        let job = JobFacts::new(&attempt.job, &index.targets[place], binding, &attempt.commit);
+        let job = JobFacts {
+            review: attempt.review.clone(),
+            ..JobFacts::new(&attempt.job, &index.targets[place], binding, &attempt.commit)
+        };
         let digest = plan.digest.clone();
         let what = if matches!(letter.command, Command::Approve { .. }) {
+            let authors =
+                [letter.author.as_ref(), attempt.review.as_ref().and_then(|review| review.author.as_ref())];
+            if !binding.self_approval && authors.contains(&Some(&by)) {
+                return Err(CommandRefusal::SelfApproval);
+            }
             let approval = Some(Approval { by: by.clone(), at: letter.at, plan });
             attempt.result = AttemptResult::Continue { faults: 0, approval };
             What::PlanApproved { job, digest, by }

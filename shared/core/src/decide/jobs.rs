@@ -101,7 +101,7 @@ impl Pass<'_> {
         let order = &open.order;
         let entry = self.ledger.entries.entry(order.target.id.clone()).or_default();
         let state = order.target.execution.backend.location();
-        let job = JobFacts::of(order);
+        let job = JobFacts::of(order, &open.progress);
         let mut event = None;
         let result = match outcome {
             Outcome::Cancelled => return,
@@ -113,6 +113,8 @@ impl Pass<'_> {
                     job: job.id.clone(),
                     at: self.now,
                     approver: job.approver.clone(),
+                    opened: order.created,
+                    bundle: order.target.bundle.clone(),
                 });
                 (entry.published, entry.dirty) = (published.clone(), None);
                 let applied = open.progress.applying.as_ref();
@@ -126,6 +128,11 @@ impl Pass<'_> {
             Outcome::Waiting(plan, reason) => {
                 Some(AttemptResult::Waiting { plan: plan.clone(), reason: reason.clone(), announced: false })
             }
+            Outcome::Previewed(preview) => Some(AttemptResult::Previewed {
+                preview: (**preview).clone(),
+                shown: false,
+                opened: order.created,
+            }),
             Outcome::Failed(failure) => {
                 if open.progress.applying.is_some() {
                     entry.dirty = Some(state);
@@ -143,6 +150,8 @@ impl Pass<'_> {
                 }
             }
         };
+        let needs_person = matches!(result, Some(AttemptResult::Waiting { .. } | AttemptResult::Failed(_)));
+        *self.ledger.head.reports_due.entry(order.run()).or_default() |= needs_person;
         entry.last_job = Some(open.id().clone());
         entry.attempt = result.map(|result| Attempt {
             inputs: order.inputs.clone(),
@@ -150,6 +159,8 @@ impl Pass<'_> {
             commit: order.commit.clone(),
             job: open.id().clone(),
             at: self.now,
+            review: open.progress.review.clone(),
+            excerpt: open.progress.excerpt.clone(),
             result,
         });
         if let Some(what) = event {

@@ -5,23 +5,25 @@
 
 mod commands;
 mod jobs;
+mod previews;
 mod reports;
 mod schedule;
 mod source;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+pub use self::previews::{HostAction, HostReading, HostReceipt, PreviewObservations, Record, Survey};
 use crate::build::Build;
 use crate::claim::StateClaim;
 use crate::command::Letter;
 use crate::event::{self, Event, What};
 use crate::grant::Grants;
 use crate::hash::Hash;
-use crate::ids::{BuildId, JobId, RepositoryId, Time};
+use crate::ids::{BuildId, JobId, RepositoryId, RunId, Time};
 use crate::index::Index;
-use crate::job::{Closure, Order, Progress};
-use crate::ledger::{Head, Ledger};
-use crate::protocol::{IndexFailure, IndexRequest};
+use crate::job::{Closure, JobRef, Order, Progress};
+use crate::ledger::{Head, Ledger, OpenJob};
+use crate::protocol::IndexFailure;
 use crate::settings::{Repository, Settings};
 
 pub struct Observations<'a> {
@@ -36,6 +38,8 @@ pub struct Observations<'a> {
     /// `None` for a build that CodeBuild does not know. Builds that were not read are left out.
     pub builds: &'a BTreeMap<BuildId, Option<Build>>,
     pub receipts: &'a [Receipt],
+    /// Set for a pull request or a branch. `tip` and `index` are then of its merge result.
+    pub preview: Option<&'a PreviewObservations<'a>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -48,7 +52,8 @@ pub enum Tip {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Action {
-    RequestIndex(IndexRequest),
+    /// With this serial number.
+    RequestIndex(u64),
     /// End the job unless it has moved on.
     Close(Box<Order>, Closure),
     StopBuild(BuildId),
@@ -57,6 +62,8 @@ pub enum Action {
     /// Claim the state, store the job and start its build.
     Start(Box<Order>),
     Emit(Vec<Event>),
+    Report(RunId),
+    Host(HostAction),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -70,6 +77,8 @@ pub enum Receipt {
     },
     Start(JobId, Started),
     Emitted(Vec<String>),
+    Reported(RunId),
+    Host(HostReceipt),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -84,17 +93,13 @@ pub enum Started {
 pub fn decide(mut ledger: Ledger, seen: &Observations, now: Time) -> (Ledger, Vec<Action>) {
     let mut pass = Pass { ledger: &mut ledger, seen, now, problems: Vec::new() };
     pass.take_receipts();
-    pass.follow_source();
-    pass.follow_jobs();
-    let state_bucket = &seen.settings.state_bucket;
-    let view =
-        seen.index.map(|(_, index)| (index, Grants::new(index, &seen.repository.bindings, state_bucket)));
-    pass.answer_commands(view.as_ref());
-    if let Some((index, grants)) = view.as_ref().filter(|_| pass.ledger.head.indexing.is_none()) {
-        pass.schedule(index, grants);
-    }
-    pass.report_problems();
-    let actions = due_actions(&ledger.head, seen.id);
+    let mut actions = if let Some(preview) = seen.preview {
+        pass.preview(preview)
+    } else {
+        pass.deploy();
+        Vec::new()
+    };
+    actions.extend(due_actions(&ledger.head));
     (ledger, actions)
 }
 
@@ -108,6 +113,35 @@ struct Pass<'a> {
 }
 
 impl Pass<'_> {
+    fn deploy(&mut self) {
+        self.follow_source();
+        self.follow_jobs();
+        let seen = self.seen;
+        let view = seen.index.map(|(_, index)| {
+            (index, Grants::new(index, &seen.repository.bindings, &seen.settings.state_bucket))
+        });
+        self.answer_commands(view.as_ref());
+        if let Some((index, grants)) = view.as_ref().filter(|_| self.ledger.head.indexing.is_none()) {
+            self.schedule(index, grants);
+        }
+        self.report_problems();
+    }
+
+    /// Names and dates the order, and opens its job.
+    fn open(&mut self, order: Order) {
+        let job = JobRef { repository: self.seen.id.clone(), id: self.next_name().into() };
+        self.ledger.head.admission_due = true;
+        self.ledger.head.open.push(OpenJob {
+            order: Order { job, created: self.now, ..order },
+            admitted: false,
+            started: None,
+            deferred: None,
+            progress: Progress::default(),
+            closing: None,
+            settled: false,
+        });
+    }
+
     fn take_receipts(&mut self) {
         for receipt in self.seen.receipts {
             let head = &mut self.ledger.head;
@@ -129,6 +163,8 @@ impl Pass<'_> {
                     head.admission_due = *asked != open_ids(head) || asked.len() != granted.len();
                 }
                 Receipt::Start(id, started) => self.note_start(id, started),
+                Receipt::Reported(run) => drop(head.reports_due.remove(run)),
+                Receipt::Host(_) => {}
                 Receipt::Emitted(ids) => head.outbox.retain(|event| !ids.contains(&event.id)),
             }
         }
@@ -137,12 +173,22 @@ impl Pass<'_> {
     /// A name that stays unique even if the ledger is restored from an older version.
     fn next_name(&mut self) -> String {
         self.ledger.head.serial += 1;
-        Hash::of(&(&self.seen.settings.name, self.seen.id, self.ledger.head.serial, self.now))
-            .short()
-            .to_owned()
+        Hash::of(&(
+            &self.seen.settings.name,
+            self.seen.id,
+            self.seen.preview.map(|preview| preview.change),
+            self.ledger.head.serial,
+            self.now,
+        ))
+        .short()
+        .to_owned()
     }
 
+    /// A preview has its comment to speak through, and emits nothing.
     fn emit(&mut self, what: What) {
+        if self.seen.preview.is_some() {
+            return;
+        }
         let (id, installation) = (self.next_name(), self.seen.settings.name.clone());
         let event =
             Event { version: event::VERSION, id, installation, repository: self.seen.id.clone(), what };
@@ -154,15 +200,14 @@ fn open_ids(head: &Head) -> Vec<JobId> {
     head.open.iter().map(|open| open.id().clone()).collect()
 }
 
-fn due_actions(head: &Head, repository: &RepositoryId) -> Vec<Action> {
+fn due_actions(head: &Head) -> Vec<Action> {
     let mut actions = Vec::new();
     if let Some(indexing) = head.indexing.as_ref().filter(|indexing| indexing.sent.is_none()) {
-        actions.push(Action::RequestIndex(IndexRequest {
-            repository: repository.clone(),
-            serial: indexing.serial,
-            preview: None,
-        }));
+        actions.push(Action::RequestIndex(indexing.serial));
     }
+    let is_quiet = |run: &RunId| head.open.iter().all(|open| open.settled || open.order.run() != *run);
+    let reports = head.reports_due.iter().filter(|(run, urgent)| **urgent || is_quiet(run));
+    actions.extend(reports.map(|(run, _)| Action::Report(run.clone())));
     actions.extend(head.open.iter().filter_map(|open| jobs::due_action(open, head)));
     if head.admission_due {
         actions.push(Action::Admit(open_ids(head)));

@@ -43,12 +43,12 @@ impl Pass<'_> {
             if position.inputs.is_some() {
                 entry.reported = None;
             }
-            if let Some(Attempt { job, commit, result, .. }) = &mut entry.attempt
+            if let Some(Attempt { job, commit, result, review, .. }) = &mut entry.attempt
                 && let AttemptResult::Waiting { plan, reason, announced: announced @ false } = result
                 && let (Standing::Waiting, Some(binding)) = (&position.standing, grants.binding(place))
             {
                 *announced = true;
-                let job = JobFacts::new(job, target, binding, commit);
+                let job = JobFacts { review: review.clone(), ..JobFacts::new(job, target, binding, commit) };
                 let (digest, summary, reason) = (plan.digest.clone(), plan.summary, reason.clone());
                 self.emit(What::ApprovalNeeded { job, digest, summary, reason });
             }

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use super::{Pass, Tip};
 use crate::grant::{Grant, Grants};
 use crate::index::{Index, Target};
-use crate::job::{Closure, Inputs, JobRef, Order, Progress};
+use crate::job::{Closure, Inputs, Order};
 use crate::ledger::{AttemptResult, Entry, OpenJob};
 use crate::standing::{Position, Standing, positions};
 
@@ -14,6 +14,11 @@ impl Pass<'_> {
         let positions = positions(index, self.ledger, grants);
         self.supersede_jobs(index, grants, &positions);
         self.drop_outdated_attempts(index, &positions);
+        for (target, _) in
+            index.targets.iter().zip(&positions).filter(|(_, position)| position.standing == Standing::Clean)
+        {
+            self.ledger.entries.entry(target.id.clone()).and_modify(|entry| entry.asked = target.approval);
+        }
         self.announce(index, grants, &positions);
         self.open_jobs(index, positions);
         self.ledger.entries.retain(|_, entry| *entry != Entry::default());
@@ -32,7 +37,14 @@ impl Pass<'_> {
                 let target = &index.targets[place];
                 !target.stopped
                     && positions[place].inputs.as_ref() == Some(&open.order.inputs)
-                    && grants.grant(place, target).as_ref() == Ok(&open.order.grant)
+                    && grants
+                        .grant(
+                            place,
+                            target,
+                            self.ledger.entries.get(&target.id).and_then(|entry| entry.asked),
+                        )
+                        .as_ref()
+                        == Ok(&open.order.grant)
             });
             if !current {
                 open.closing = Some(Closure::Superseded);
@@ -100,26 +112,20 @@ impl Pass<'_> {
         let commit = commit.clone();
         let state = target.execution.backend.location();
         let previous_state = entry.and_then(Entry::state).filter(|previous| **previous != state).cloned();
-        let job = JobRef { repository: self.seen.id.clone(), id: self.next_name().into() };
-        let order = Order {
-            job,
-            created: self.now,
+        let applied = entry.and_then(|entry| entry.applied.as_ref());
+        let (base_bundle, last_deploy) =
+            (applied.map(|applied| applied.bundle.clone()), applied.map_or(0, |applied| applied.opened));
+        let target = target.clone();
+        self.open(Order {
             commit,
-            target: target.clone(),
+            target,
             inputs,
             grant,
             previous_state,
             approval,
-        };
-        self.ledger.head.admission_due = true;
-        self.ledger.head.open.push(OpenJob {
-            order,
-            admitted: false,
-            started: None,
-            deferred: None,
-            progress: Progress::default(),
-            closing: None,
-            settled: false,
+            base_bundle,
+            last_deploy,
+            ..Order::default()
         });
     }
 }

@@ -2,12 +2,10 @@
 
 use super::{Pass, Tip};
 use crate::event::Problem;
-use crate::ledger::{Indexing, Trouble};
+use crate::ledger::{INDEX_ATTEMPTS, Indexing, Trouble};
 
 /// Longer than the indexer may wait in Lambda's queue and then run.
 const INDEX_SECONDS: u64 = 330;
-/// Failures that are retried at once. Then comes an alert, and a try every [`INDEX_SECONDS`].
-const INDEX_ATTEMPTS: u32 = 3;
 const OUTAGE_ALERT_SECONDS: u64 = 10 * 60;
 
 impl Pass<'_> {
