@@ -27,7 +27,7 @@ endif
 
 ROOT_MODULES = $(sort $(dir $(shell grep -rl --include='*.tf' --exclude-dir=.terraform 'backend "' examples)))
 
-.PHONY: help tools build demo sandbox test lint lint-rust lint-terraform lint-scripts test-rust test-sandbox scenarios bench
+.PHONY: help tools build demo sandbox test lint lint-rust lint-terraform lint-scripts test-rust test-browser test-sandbox scenarios bench
 .NOTPARALLEL:
 
 help: ## List these targets
@@ -47,7 +47,7 @@ demo: build ## Deploy Weir to the sandbox and show it at work on examples/
 sandbox: build ## Keep a sandbox up until Ctrl-C
 	@$(PYTHON) -m sandbox
 
-test: lint test-rust test-sandbox scenarios ## Run every check and test
+test: lint test-rust test-browser test-sandbox scenarios ## Run every check and test
 
 lint: lint-scripts lint-terraform lint-rust ## Check formatting, lints and types
 
@@ -72,6 +72,13 @@ lint-scripts: tools
 
 test-rust: tools ## Run the Rust tests
 	$(CARGO) test --release --workspace --locked
+
+test-browser: export SAMPLE_REPORTS := $(CURDIR)/target/sample-reports
+test-browser: tools ## Lint the HTML report's script and style, and test it in Chromium
+	@tests/tools/browser.sh
+	$(TOOLS)/browser/biome/bin/biome ci --error-on-warnings --config-path tests/tools shared/render/src/report
+	$(CARGO) run --release --locked --example sample_reports -- $(SAMPLE_REPORTS)
+	$(TOOLS)/browser/bin/pytest tests/browser
 
 test-sandbox: build ## Test the sandbox itself, and the module against a mocked provider
 	pytest tests/sandbox

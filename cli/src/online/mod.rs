@@ -1,6 +1,7 @@
 //! The commands that talk to an installation, under the caller's AWS credentials.
 
 mod installation;
+mod open;
 mod orders;
 mod show;
 
@@ -32,6 +33,8 @@ pub enum Command {
     Show(JobChoice),
     /// Print what Terraform or OpenTofu printed in a target's latest job
     Logs(JobChoice),
+    /// Open a run's report in a browser; by default the deploy that was last reported
+    Open(open::Choice),
     /// Approve a target's waiting plan
     Approve(PlanChoice),
     /// Reject a target's waiting plan
@@ -66,6 +69,7 @@ pub fn run(command: Command, scope: Scope, json: bool) -> Result<()> {
             Command::Status => status(&installation, json).await,
             Command::Show(choice) => show::show(&installation, &choice, json).await,
             Command::Logs(choice) => show::logs(&installation, &choice, json).await,
+            Command::Open(choice) => open::open(&installation, &choice, json).await,
             Command::Approve(choice) => orders::decide(&installation, Decision::Approve, choice, json).await,
             Command::Reject(choice) => orders::decide(&installation, Decision::Reject, choice, json).await,
             Command::Retry { targets } => orders::retry(&installation, &targets, json).await,

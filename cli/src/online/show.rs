@@ -47,7 +47,7 @@ pub async fn logs(installation: &Installation, choice: &JobChoice, json: bool) -
     if json { print_json(&serde_json::json!({"job": job.id, "log": log})) } else { print(&text::block(&log)) }
 }
 
-async fn chosen_job(installation: &Installation, choice: &JobChoice) -> Result<Job> {
+pub async fn chosen_job(installation: &Installation, choice: &JobChoice) -> Result<Job> {
     let (repository, target) = installation.target(&choice.target).await?;
     let id = choice.job.clone().map(JobId::from).or(target.job);
     let id = id.with_context(|| {

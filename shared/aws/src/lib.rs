@@ -9,6 +9,7 @@ pub mod identity;
 pub mod ledgers;
 pub mod parameters;
 pub mod queue;
+pub mod reports;
 pub mod roles;
 pub mod store;
 pub mod topics;

@@ -5,6 +5,7 @@ use std::time::Duration;
 use aws_config::{Region, SdkConfig};
 use aws_credential_types::Credentials;
 use aws_sdk_s3::Client;
+use aws_sdk_s3::operation::put_object::builders::PutObjectFluentBuilder;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use weir_core::protocol::Session;
@@ -20,8 +21,8 @@ const MAX_DOCUMENT_BYTES: i64 = 64 << 20;
 
 #[derive(Clone)]
 pub struct Store {
-    client: Client,
-    bucket: String,
+    pub(crate) client: Client,
+    pub(crate) bucket: String,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -34,6 +35,13 @@ impl<'a> Condition<'a> {
     /// That the object is still as it was read: with this ETag, or absent.
     pub fn unchanged(tag: Option<&'a str>) -> Self {
         tag.map_or(Self::Absent, Self::Tag)
+    }
+
+    pub(crate) fn guard(self, request: PutObjectFluentBuilder) -> PutObjectFluentBuilder {
+        match self {
+            Self::Absent => request.if_none_match("*"),
+            Self::Tag(tag) => request.if_match(tag),
+        }
     }
 }
 
@@ -68,7 +76,7 @@ impl Store {
         &self.bucket
     }
 
-    fn action(&self, verb: &str, key: &str) -> String {
+    pub(crate) fn action(&self, verb: &str, key: &str) -> String {
         format!("{verb} s3://{}/{key}", self.bucket)
     }
 
@@ -125,10 +133,7 @@ impl Store {
     ) -> Result<Option<String>, Error> {
         for race in 0..RACES {
             let request = self.client.put_object().bucket(&self.bucket).key(key).body(bytes.to_vec().into());
-            let request = match condition {
-                Condition::Absent => request.if_none_match("*"),
-                Condition::Tag(tag) => request.if_match(tag),
-            };
+            let request = condition.guard(request);
             match request.send().await.map_err(|error| Error::sdk(self.action("write", key), &error)) {
                 Ok(written) => return Ok(Some(written.e_tag.unwrap_or_default())),
                 Err(error) if error.status == Some(412) || error.code.as_deref() == Some("NoSuchKey") => {

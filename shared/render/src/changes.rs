@@ -2,10 +2,12 @@
 
 use std::fmt::Write;
 
-use weir_core::changeset::{Action, Change, Changeset, Summary, Value};
+use weir_core::changeset::{Action, AttributeChange, Change, Changeset, Summary, Value};
 use weir_core::job::WaitReason;
 
 use crate::text;
+
+pub(crate) const OTHER_EFFECTS: &str = "The plan has effects that Weir cannot list, such as actions. See its log.";
 
 /// Such as `1 to destroy, 2 to create`, with what cannot be undone first.
 pub fn summary(summary: &Summary) -> String {
@@ -57,13 +59,23 @@ pub fn changeset(changeset: &Changeset) -> String {
         change(&mut out, &format!("output.{}", output.address), output);
     }
     if changeset.other.is_some() {
-        out.push_str("The plan has effects that Weir cannot list, such as actions. See its log.\n");
+        let _ = writeln!(out, "{OTHER_EFFECTS}");
     }
     format!("{out}\nPlan: {}.\n", summary(&changeset.summary()))
 }
 
 fn change(out: &mut String, title: &str, change: &Change) {
-    let verb = match change.action {
+    let _ = writeln!(out, "{:<8}{}", verb(change.action), text::line(title));
+    for attribute in &change.attributes {
+        let values: Vec<_> = sides(attribute, change.action).into_iter().flatten().collect();
+        let row = format!("{} = {}", path(attribute), values.join(" -> "));
+        let forces = if attribute.forces_replacement { "  # forces replacement" } else { "" };
+        let _ = writeln!(out, "{:10}{}{forces}", "", text::line(&row));
+    }
+}
+
+pub(crate) fn verb(action: Action) -> &'static str {
+    match action {
         Action::Create => "create",
         Action::Update => "update",
         Action::Replace => "replace",
@@ -71,17 +83,19 @@ fn change(out: &mut String, title: &str, change: &Change) {
         Action::Forget => "forget",
         Action::Read => "read",
         Action::Keep => "keep",
-    };
-    let _ = writeln!(out, "{verb:<8}{}", text::line(title));
-    for attribute in &change.attributes {
-        let values = match (&attribute.before, &attribute.after, change.action) {
-            (Value::Absent, only, Action::Create | Action::Read)
-            | (only, Value::Absent, Action::Delete | Action::Forget) => value(only),
-            (before, after, _) => format!("{} -> {}", value(before), value(after)),
-        };
-        let path = if attribute.path.is_empty() { "value" } else { &attribute.path };
-        let forces = if attribute.forces_replacement { "  # forces replacement" } else { "" };
-        let _ = writeln!(out, "{:10}{}{forces}", "", text::line(&format!("{path} = {values}")));
+    }
+}
+
+pub(crate) fn path(attribute: &AttributeChange) -> &str {
+    if attribute.path.is_empty() { "value" } else { &attribute.path }
+}
+
+/// The value before and after. What is created has no before, and what is destroyed no after.
+pub(crate) fn sides(attribute: &AttributeChange, action: Action) -> [Option<String>; 2] {
+    match (&attribute.before, &attribute.after, action) {
+        (Value::Absent, after, Action::Create | Action::Read) => [None, Some(value(after))],
+        (before, Value::Absent, Action::Delete | Action::Forget) => [Some(value(before)), None],
+        (before, after, _) => [Some(value(before)), Some(value(after))],
     }
 }
 

@@ -103,7 +103,7 @@ impl Report<'_> {
             + &field("", &link.unwrap_or_default())
     }
 
-    fn next_steps(&self) -> Vec<String> {
+    pub(crate) fn next_steps(&self) -> Vec<String> {
         let (job, failure) = (self.job, self.failure);
         let commands = Commands { settings: self.settings, repository: self.repository };
         let mut steps = Vec::new();

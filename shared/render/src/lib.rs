@@ -5,5 +5,6 @@ pub mod changes;
 pub mod commands;
 pub mod failure;
 pub mod links;
+pub mod report;
 pub mod status;
 pub mod text;
