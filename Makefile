@@ -78,7 +78,7 @@ test-browser: tools ## Lint the HTML report's script and style, and test it in C
 	@tests/tools/browser.sh
 	$(TOOLS)/browser/biome/bin/biome ci --error-on-warnings --config-path tests/tools shared/render/src/report
 	$(CARGO) run --release --locked --example sample_reports -- $(SAMPLE_REPORTS)
-	$(TOOLS)/browser/bin/pytest tests/browser
+	$(TOOLS)/browser/bin/python -m pytest tests/browser
 
 test-sandbox: build ## Test the sandbox itself, and the module against a mocked provider
 	pytest tests/sandbox

@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::Value;
 use weir_core::event::{self, Event};
-use weir_core::protocol::{Envelope, IndexRequest, Request};
+use weir_core::protocol::{Envelope, IndexRequest, ReportRequest, Request};
 
 const EVENTS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../events");
 
@@ -42,4 +42,10 @@ fn the_indexers_and_the_brokers_samples_parse() {
     };
     assert!(matches!(request("broker-claim"), Request::Job { .. }));
     assert!(matches!(request("broker-approve"), Request::Command { .. }));
+}
+
+#[test]
+fn the_reporters_sample_parses() {
+    let sample = fs::read(format!("{EVENTS}/taken/report-request.json")).unwrap();
+    assert!(serde_json::from_slice::<ReportRequest>(&sample).unwrap().run.as_str().starts_with("pull-42-"));
 }
