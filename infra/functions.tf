@@ -4,6 +4,7 @@ locals {
     indexer   = { memory = 2048, timeout = 240, disk = 4096, description = "Stores a commit's index and source bundles." }
     conductor = { memory = 512, timeout = 60, disk = 512, description = "Keeps the ledgers and starts jobs." }
     broker    = { memory = 512, timeout = 30, disk = 512, description = "Hands builds their job and credentials." }
+    reporter  = { memory = 1024, timeout = 120, disk = 512, description = "Writes each run's HTML report." }
     notifier  = { memory = 128, timeout = 20, disk = 512, description = "Turns Weir's events into alerts." }
   }
 }
@@ -80,7 +81,7 @@ resource "aws_lambda_function" "this" {
 
 # A deploy is a chain of hints as long as its graph is deep, which Lambda would cut at 16 hops.
 resource "aws_lambda_function_recursion_config" "this" {
-  for_each = toset(["conductor", "indexer"])
+  for_each = toset(["conductor", "indexer", "reporter"])
 
   function_name  = aws_lambda_function.this[each.key].function_name
   recursive_loop = "Allow"

@@ -1,7 +1,14 @@
 # What each function, and an operator, may do: one row per statement.
 locals {
   codecommit_grants = {
-    for name, actions in { read = ["codecommit:GetBranch", "codecommit:GetRepository"], pull = ["codecommit:GitPull"] } :
+    for name, actions in {
+      read = ["codecommit:GetBranch", "codecommit:GetRepository"]
+      pull = ["codecommit:GitPull"]
+      review = [
+        "codecommit:GetCommentsForPullRequest", "codecommit:GetPullRequest", "codecommit:GetPullRequestApprovalStates",
+        "codecommit:ListPullRequests", "codecommit:PostCommentForPullRequest", "codecommit:UpdateComment",
+      ]
+    } :
     name => [for arns in [local.codecommit_arns] : { actions = actions, resources = arns } if length(arns) > 0]
   }
   github_app_grant = {
@@ -30,16 +37,16 @@ locals {
       others   = concat([local.enqueue_grant, local.github_app_grant], local.codecommit_grants.read, local.codecommit_grants.pull)
     }
     conductor = {
-      reads    = ["indexes/*", "inbox/*"]
-      writes   = ["ledgers/*", "jobs/*", "claims/*", "admission.json"]
+      reads    = ["indexes/*"]
+      writes   = ["ledgers/*", "jobs/*", "claims/*", "admission.json", "inbox/*", "reviews/*", "sightings/*", "runs/*"]
       deletes  = ["ledgers/*/pages/*"]
       services = ["s3", "ssm"]
-      others = concat(local.codecommit_grants.read, [
+      others = concat(local.codecommit_grants.read, local.codecommit_grants.review, [
         local.enqueue_grant,
         local.github_app_grant,
         { actions = ["sqs:ReceiveMessage", "sqs:DeleteMessage", "sqs:GetQueueAttributes"], resources = [aws_sqs_queue.hints.arn] },
         { actions = ["codebuild:BatchGetBuilds", "codebuild:StopBuild"], resources = [aws_codebuild_project.runner.arn] },
-        { actions = ["lambda:InvokeFunction"], resources = [local.function_arns.indexer] },
+        { actions = ["lambda:InvokeFunction"], resources = [local.function_arns.indexer, local.function_arns.reporter] },
         { actions = ["events:PutEvents"], resources = [aws_cloudwatch_event_bus.this.arn] },
       ])
     }
@@ -57,6 +64,13 @@ locals {
         },
       ]
     }
+    reporter = {
+      reads    = ["jobs/*", "artifacts/*/changeset.json"]
+      writes   = ["reports/*"]
+      deletes  = []
+      services = ["s3"]
+      others   = []
+    }
     notifier = {
       reads    = []
       writes   = ["alerts/*"]
@@ -68,7 +82,7 @@ locals {
       ]
     }
     operator = {
-      reads    = ["ledgers/*", "indexes/*", "jobs/*", "artifacts/*/changeset.json", "artifacts/*/log.txt"]
+      reads    = ["ledgers/*", "indexes/*", "jobs/*", "reviews/*", "reports/*", "artifacts/*/changeset.json", "artifacts/*/log.txt"]
       writes   = []
       deletes  = []
       services = ["s3"]

@@ -14,9 +14,10 @@ locals {
 
   repositories = {
     for id, repository in var.repositories : id => {
-      host   = repository.github == null ? "codecommit" : "github"
-      name   = coalesce(repository.github, repository.codecommit)
-      branch = repository.branch
+      host             = repository.github == null ? "codecommit" : "github"
+      name             = coalesce(repository.github, repository.codecommit)
+      branch           = repository.branch
+      preview_branches = repository.preview_branches
       bindings = [
         for binding in repository.bindings : merge(binding, {
           for field in ["state_locations", "readable_states"] : field => [
@@ -51,6 +52,8 @@ resource "aws_s3_object" "settings" {
     topic_arn            = aws_sns_topic.alerts.arn
     build_project        = aws_codebuild_project.runner.name
     indexer_function     = "${var.name}-indexer"
+    reporter_function    = "${var.name}-reporter"
+    conductor_role_arn   = aws_iam_role.function["conductor"].arn
     runner_role_arn      = aws_iam_role.runner.arn
     state_role_arn       = aws_iam_role.session["state"].arn
     artifact_role_arn    = aws_iam_role.session["artifacts"].arn

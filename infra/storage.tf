@@ -114,7 +114,14 @@ resource "aws_s3_bucket_lifecycle_configuration" "store" {
   }
 
   dynamic "rule" {
-    for_each = { alerts = 7, artifacts = var.artifact_retention_days, indexes = 90 }
+    for_each = {
+      alerts    = 7
+      artifacts = var.artifact_retention_days
+      indexes   = 90
+      reports   = var.artifact_retention_days
+      runs      = var.artifact_retention_days
+      sightings = 365
+    }
 
     content {
       id     = rule.key

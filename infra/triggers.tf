@@ -13,11 +13,17 @@ locals {
       }) }
     },
     {
-      for name in ["codecommit"] : name => { schedule = null, pattern = jsonencode({
-        source      = ["aws.codecommit"]
-        detail-type = ["CodeCommit Repository State Change"]
-        detail      = { referenceType = ["branch"] }
-      }) } if length(local.codecommit_arns) > 0
+      for name, pattern in {
+        codecommit = jsonencode({
+          source      = ["aws.codecommit"]
+          detail-type = ["CodeCommit Repository State Change"]
+          detail      = { referenceType = ["branch"] }
+        })
+        pull-requests = jsonencode({
+          source      = ["aws.codecommit"]
+          detail-type = ["CodeCommit Pull Request State Change", "CodeCommit Comment on Pull Request"]
+        })
+      } : name => { schedule = null, pattern = pattern } if length(local.codecommit_arns) > 0
     },
   )
 }
@@ -80,9 +86,9 @@ resource "aws_cloudwatch_event_target" "hint" {
   target_id = "hints"
   arn       = aws_sqs_queue.hints.arn
 
-  # A rule's group is fixed, so the conductor passes each event on to its repository's group.
+  # A rule's group is fixed, so the conductor passes each event on to the group that it concerns.
   sqs_target {
-    message_group_id = "events"
+    message_group_id = "rule/${each.key}"
   }
 }
 

@@ -13,20 +13,24 @@ variable "name" {
 variable "repositories" {
   description = "The repositories to deploy, by a short name that becomes part of their state keys. The first binding that matches a target is its grant; a target with none does not run."
   type = map(object({
-    github     = optional(string)
-    codecommit = optional(string)
-    branch     = optional(string, "main")
+    github           = optional(string)
+    codecommit       = optional(string)
+    branch           = optional(string, "main")
+    preview_branches = optional(list(string), [])
     bindings = list(object({
-      paths           = optional(list(string), ["**"])
-      environments    = optional(list(string), ["*"])
-      plan_role_arn   = string
-      apply_role_arn  = string
-      external_id     = optional(string)
-      state_locations = optional(list(string), [])
-      readable_states = optional(list(string), [])
-      lock_tables     = optional(list(string), [])
-      approval        = optional(string, "reviewed")
-      approvers       = list(string)
+      paths             = optional(list(string), ["**"])
+      environments      = optional(list(string), ["*"])
+      plan_role_arn     = string
+      apply_role_arn    = string
+      external_id       = optional(string)
+      state_locations   = optional(list(string), [])
+      readable_states   = optional(list(string), [])
+      lock_tables       = optional(list(string), [])
+      approval          = optional(string, "reviewed")
+      approvers         = list(string)
+      required_reviews  = optional(number, 0)
+      self_approval     = optional(bool, true)
+      allowed_providers = optional(list(string))
     }))
   }))
   nullable = false
@@ -122,9 +126,24 @@ variable "repositories" {
   validation {
     condition = alltrue([
       for approver in flatten(values(var.repositories)[*].bindings[*].approvers) :
-      can(regex("^arn:[a-z-]+:(iam::\\d{12}:(user|role)|sts::\\d{12}:assumed-role)/[\\w+=,.@/*-]+$", approver))
+      can(regex("^(github:[\\w*-]+|arn:[a-z-]+:(iam::\\d{12}:(user|role)|sts::\\d{12}:assumed-role)/[\\w+=,.@/*-]+)$", approver))
     ])
-    error_message = "Give approvers as ARNs of IAM users, roles or role sessions. * is a wildcard in the name."
+    error_message = "Give approvers as github:LOGIN, or as ARNs of IAM users, roles or role sessions. * is a wildcard in the name."
+  }
+
+  validation {
+    condition     = alltrue([for count in flatten(values(var.repositories)[*].bindings[*].required_reviews) : contains(range(11), count)])
+    error_message = "required_reviews must be a whole number from 0 to 10."
+  }
+
+  validation {
+    condition = alltrue(flatten([
+      for binding in flatten(values(var.repositories)[*].bindings) : [
+        for pattern in coalesce(binding.allowed_providers, []) :
+        can(regex("^(\\*|([\\w.*-]+/)?[\\w*-]+/[\\w*-]+)$", pattern)) && !can(regex("^registry\\.(terraform\\.io|opentofu\\.org)/", pattern))
+      ]
+    ]))
+    error_message = "Write allowed_providers like \"hashicorp/aws\" or \"acme/*\", with a host only if it is not the default registry."
   }
 }
 

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use weir_core::grant::matches;
 use weir_core::index::{Execution, Tool};
+use weir_core::protocol::Assignment;
 
 use crate::credentials::{STATE_PROFILE, config_file};
 use crate::workspace::{PLAN, ROOT, source_path};
@@ -54,9 +55,14 @@ pub fn environment(
 }
 
 /// For a `saved` plan, `init` must keep the modules and provider versions that came with it.
-pub fn init(execution: &Execution, state_key: Option<&str>, saved: bool) -> Vec<String> {
+pub fn init(assignment: &Assignment, saved: bool) -> Vec<String> {
+    let (execution, state_key) = (&assignment.order.target.execution, assignment.state_key.as_deref());
     let backend = &execution.backend;
     let mut arguments = words(&["init", "-json", "-reconfigure"]);
+    arguments.extend(early_variables(execution));
+    if assignment.stateless {
+        return arguments;
+    }
     if saved {
         arguments.extend(words(&["-get=false", "-lockfile=readonly"]));
     }
@@ -80,7 +86,6 @@ pub fn init(execution: &Execution, state_key: Option<&str>, saved: bool) -> Vec<
     arguments.extend(
         fields.into_iter().filter_map(|(name, value)| Some(format!("-backend-config={name}={}", value?))),
     );
-    arguments.extend(early_variables(execution));
     arguments
 }
 

@@ -23,6 +23,7 @@ pub struct ToolRunner {
     pub interrupt_at: Instant,
     pub kill_at: Instant,
     pub log: RefCell<String>,
+    pub warnings: RefCell<Vec<ToolError>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -98,6 +99,7 @@ impl ToolRunner {
             let line = Line::read(&String::from_utf8_lossy(&bytes));
             self.note(&line.text);
             errors.extend(line.error);
+            self.warnings.borrow_mut().extend(line.warning);
         }
         Ok(errors)
     }

@@ -1,6 +1,7 @@
 //! One job from claim to result: init, plan, gate, apply.
 
 use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::convert::Infallible;
 use std::io::ErrorKind;
 use std::time::Duration;
@@ -10,13 +11,14 @@ use tokio::time::{Instant, sleep};
 use weir_aws::SdkConfig;
 use weir_aws::store::Store;
 use weir_core::changeset::Changeset;
-use weir_core::failure::{Cause, Failure, Stage};
+use weir_core::failure::{Cause, ErrorReport, Failure, Stage};
 use weir_core::format;
 use weir_core::index::Execution;
 use weir_core::job::{Access, Published, Verdict};
 use weir_core::keys::{self, Artifact};
 use weir_core::protocol::{Assignment, Sessions, Step};
-use weir_plan::{Document, Secrets, ToolError};
+use weir_core::settings::ApprovalMode;
+use weir_plan::{Document, Masker, Quotes, Secrets, ToolError};
 
 use crate::link::Link;
 use crate::process::{Exit, Finished, ToolRunner};
@@ -60,6 +62,7 @@ pub async fn run(config: &SdkConfig, link: &Link) -> Result<(), Failure> {
         interrupt_at: Instant::now() + Duration::from_secs(assignment.interrupt_after),
         kill_at: Instant::now() + Duration::from_secs(assignment.kill_after),
         log: RefCell::default(),
+        warnings: RefCell::default(),
     };
     let job = Job { config, link, assignment, tool, secrets: RefCell::default(), held: Mutex::default() };
     job.renew(Some(Access::Plan)).await?;
@@ -78,18 +81,25 @@ pub async fn run(config: &SdkConfig, link: &Link) -> Result<(), Failure> {
 }
 
 impl Job<'_> {
-    /// Returns the state's values, or `None` if the plan has to wait.
+    /// Returns the state's values, or `None` if the job has ended with its plan.
     async fn work(&self) -> Result<Option<Published>, Failure> {
         self.enter(Stage::Init);
         let reused = self.unpack().await?;
-        self.run_tool(&arguments::init(self.execution(), self.assignment.state_key.as_deref(), reused), &[0])
-            .await?;
+        self.run_tool(&arguments::init(&self.assignment, reused), &[0]).await?;
 
         self.enter(Stage::Plan);
         let has_changes = reused || self.run_tool(&arguments::plan(self.execution()), &[0, 2]).await? == 2;
-        let changeset = self.changeset(has_changes).await?;
+        let mut changeset = self.changeset(has_changes).await?;
+        let order = &self.assignment.order;
+        // Only a plan that a person may read on the git host needs this.
+        if !reused
+            && !changeset.is_empty()
+            && (order.change.is_some() || order.grant.approval != ApprovalMode::Auto)
+        {
+            changeset.quotable = self.quotable(&changeset).await?;
+        }
         let plan = async {
-            if reused {
+            if reused || order.change.is_some() {
                 return Ok(());
             }
             self.upload(Artifact::Plan, workspace::pack_plan().map_err(|error| self.link.fault(error))?).await
@@ -100,6 +110,9 @@ impl Job<'_> {
             self.upload_log()
         )?;
 
+        if order.change.is_some() {
+            return self.link.record(Step::Preview).await.map(|()| None);
+        }
         if !changeset.is_empty() {
             if self.link.gate(reused).await? != Verdict::Apply {
                 println!("weir: the plan waits for approval");
@@ -139,8 +152,11 @@ impl Job<'_> {
             self.artifacts().await.get(&key, version).await.map_err(|error| self.link.fault(error))?;
         let archive = archive.ok_or_else(|| self.link.fault(format!("{key} is missing from the store")))?;
         let reused = version.is_some();
-        let unpacked =
-            if reused { workspace::unpack_plan(&archive) } else { workspace::unpack_source(&archive, order) };
+        let unpacked = if reused {
+            workspace::unpack_plan(&archive)
+        } else {
+            workspace::unpack_source(&archive, order, self.assignment.stateless)
+        };
         unpacked.map(|()| reused).map_err(|error| self.link.fault(format!("could not unpack {key}: {error}")))
     }
 
@@ -152,9 +168,34 @@ impl Job<'_> {
             .map_err(|error| self.link.fault(error))?;
         let changeset = Document::read(&json).and_then(|plan| {
             plan.collect_secrets(&mut self.secrets.borrow_mut());
-            plan.changeset(has_changes, &self.secrets.borrow().masker(), &self.assignment.hash_key)
+            let masker = self.secrets.borrow().masker();
+            let warnings = self.reports(&self.tool.warnings.borrow(), &masker);
+            Ok(Changeset { warnings, ..plan.changeset(has_changes, &masker, &self.assignment.hash_key)? })
         });
         changeset.map_err(|error| self.link.failure(Cause::Tool, error))
+    }
+
+    fn reports(&self, errors: &[ToolError], masker: &Masker) -> Vec<ErrorReport> {
+        let component = &self.assignment.order.target.component;
+        errors.iter().map(|error| error.report(component, workspace::is_from_commit, masker)).collect()
+    }
+
+    /// Searches the bundles and not the directory, where planning may have written anything.
+    async fn quotable(&self, changeset: &Changeset) -> Result<BTreeSet<String>, Failure> {
+        let (order, mut quotes) = (&self.assignment.order, Quotes::new(changeset));
+        for value in self.execution().vars.values().chain(self.execution().env.values()) {
+            quotes.search(value.as_bytes());
+        }
+        for bundle in order.base_bundle.iter().chain([&order.target.bundle]) {
+            let archive =
+                self.artifacts().await.get(&keys::bundle(&order.job.repository, bundle), None).await;
+            // A target that could not run on the deploy branch has no bundle there.
+            if let Ok(Some(archive)) = archive {
+                workspace::read_files(&archive, |content| quotes.search(content))
+                    .map_err(|error| self.link.fault(error))?;
+            }
+        }
+        Ok(quotes.into_found())
     }
 
     async fn apply(&self) -> Result<(), Failure> {
@@ -207,11 +248,7 @@ impl Job<'_> {
             if self.learn_secrets().await.is_none() {
                 errors = errors.into_iter().map(ToolError::without_values).collect();
             }
-            let (masker, component) =
-                (self.secrets.borrow().masker(), &self.assignment.order.target.component);
-            failure.errors.extend(
-                errors.iter().map(|error| error.report(component, workspace::is_from_commit, &masker)),
-            );
+            failure.errors.extend(self.reports(&errors, &self.secrets.borrow().masker()));
         }
         Err(failure)
     }

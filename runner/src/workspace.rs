@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt::Write as _;
 use std::fs;
-use std::io;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use flate2::Compression;
@@ -27,9 +27,9 @@ pub fn source_path(from_root: &str) -> PathBuf {
 }
 
 /// Unpacks the commit's files, and adds Weir's overrides.
-pub fn unpack_source(bundle: &[u8], order: &Order) -> io::Result<()> {
+pub fn unpack_source(bundle: &[u8], order: &Order, stateless: bool) -> io::Result<()> {
     unpack(bundle, SOURCE)?;
-    for (module, text) in overrides(order) {
+    for (module, text) in overrides(order, stateless) {
         fs::write(source_path(module).join(OVERRIDE), text)?;
     }
     Ok(())
@@ -44,6 +44,16 @@ fn unpack(archive: &[u8], directory: &str) -> io::Result<()> {
     let mut archive = tar::Archive::new(GzDecoder::new(archive));
     archive.set_preserve_permissions(true);
     archive.unpack(directory)
+}
+
+/// Hands over the content of each file in a bundle.
+pub fn read_files(bundle: &[u8], mut take: impl FnMut(&[u8])) -> io::Result<()> {
+    for entry in tar::Archive::new(GzDecoder::new(bundle)).entries()? {
+        let mut content = Vec::new();
+        entry?.read_to_end(&mut content)?;
+        take(&content);
+    }
+    Ok(())
 }
 
 /// The plan with its lock file, its modules and the files that planning generated.
@@ -74,10 +84,12 @@ pub fn is_from_commit(file: &str) -> bool {
 }
 
 /// Override text by module: a backend where there is none, and state sessions for remote states.
-fn overrides(order: &Order) -> BTreeMap<&str, String> {
+fn overrides(order: &Order, stateless: bool) -> BTreeMap<&str, String> {
     let mut files: BTreeMap<&str, String> = BTreeMap::new();
-    if !order.target.execution.backend.declared {
-        files.insert(&order.target.component, "terraform {\n  backend \"s3\" {}\n}\n".to_owned());
+    if stateless || !order.target.execution.backend.declared {
+        // An empty local state plans the same as the one that does not exist yet.
+        let backend = if stateless { "local" } else { "s3" };
+        files.insert(&order.target.component, format!("terraform {{\n  backend \"{backend}\" {{}}\n}}\n"));
     }
     for (place, read) in order.grant.reads.iter().enumerate() {
         let _ = write!(

@@ -11,6 +11,8 @@ use weir_aws::parameters::Parameters;
 use weir_aws::store::Store;
 use weir_core::ids::RepositoryId;
 use weir_core::index::Index;
+use weir_core::ledger::Ledger;
+use weir_core::protocol::Group;
 use weir_core::settings::Settings;
 use weir_render::status::{Status, TargetStatus};
 
@@ -48,14 +50,19 @@ impl Installation {
         Ok(Self { config, store, settings, repositories })
     }
 
-    pub async fn status(&self, id: &RepositoryId) -> Result<Status> {
+    /// A group's ledger, and the index that it names.
+    pub async fn read(&self, group: &Group) -> Result<(Ledger, Option<Index>)> {
         let mut stored = StoredLedger::default();
-        stored.refresh(&self.store, id).await?;
-        let ledger = stored.ledger();
-        let index: Option<Index> = match &ledger.head.index {
+        stored.refresh(&self.store, group).await?;
+        let index = match &stored.head().index {
             Some(key) => self.store.read(key).await?,
             None => None,
         };
+        Ok((stored.ledger(), index))
+    }
+
+    pub async fn status(&self, id: &RepositoryId) -> Result<Status> {
+        let (ledger, index) = self.read(&Group::deploys(id)).await?;
         Ok(Status::new(&self.settings, id, &ledger, index.as_ref()))
     }
 

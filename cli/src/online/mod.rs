@@ -3,6 +3,7 @@
 mod installation;
 mod open;
 mod orders;
+mod plan;
 mod show;
 
 use anyhow::Result;
@@ -35,6 +36,11 @@ pub enum Command {
     Logs(JobChoice),
     /// Open a run's report in a browser; by default the deploy that was last reported
     Open(open::Choice),
+    /// Preview what merging a pushed branch would change
+    Plan {
+        #[arg(long = "ref", value_name = "BRANCH")]
+        reference: String,
+    },
     /// Approve a target's waiting plan
     Approve(PlanChoice),
     /// Reject a target's waiting plan
@@ -70,6 +76,7 @@ pub fn run(command: Command, scope: Scope, json: bool) -> Result<()> {
             Command::Show(choice) => show::show(&installation, &choice, json).await,
             Command::Logs(choice) => show::logs(&installation, &choice, json).await,
             Command::Open(choice) => open::open(&installation, &choice, json).await,
+            Command::Plan { reference } => plan::plan(&installation, &reference, json).await,
             Command::Approve(choice) => orders::decide(&installation, Decision::Approve, choice, json).await,
             Command::Reject(choice) => orders::decide(&installation, Decision::Reject, choice, json).await,
             Command::Retry { targets } => orders::retry(&installation, &targets, json).await,

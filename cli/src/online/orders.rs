@@ -5,11 +5,10 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow, bail, ensure};
 use weir_aws::broker::Broker;
+use weir_aws::ledgers;
 use weir_core::command::Command;
 use weir_core::ids::{JobId, RepositoryId};
-use weir_core::keys;
-use weir_core::pages::StoredHead;
-use weir_core::protocol::{Request, Response};
+use weir_core::protocol::{Group, Request, Response};
 use weir_render::commands::Commands;
 use weir_render::status::TargetStatus;
 use weir_render::text;
@@ -91,25 +90,32 @@ async fn ask(
     Ok(plan.clone())
 }
 
-/// Sends a command with proof of who the caller is, and waits for the conductor's answer.
-async fn send(installation: &Installation, repository: &RepositoryId, command: &Command) -> Result<()> {
+/// Sends a command with proof of who the caller is, and returns its number in the group's inbox.
+pub async fn post(installation: &Installation, group: &Group, command: &Command) -> Result<u64> {
     let broker = Broker::new(&installation.config, &installation.settings.name, 3);
-    let request = Request::Command {
-        repository: repository.clone(),
-        command: command.clone(),
-        nonce: weir_aws::unique_id(),
-    };
-    let number = match broker.call(&request).await? {
-        Response::Queued(number) => number,
-        Response::Refused(reason) => bail!("{}: {reason}", command.target()),
+    let request =
+        Request::Command { group: group.clone(), command: command.clone(), nonce: weir_aws::unique_id() };
+    match broker.call(&request).await? {
+        Response::Queued(number) => Ok(number),
+        Response::Refused(reason) => bail!(reason),
         _ => bail!("the broker's answer does not fit the request; use the CLI of the installation's release"),
-    };
-    let sent = Instant::now();
+    }
+}
+
+/// Waits before the next look, the longer the longer it has been.
+pub async fn pause(since: Instant) {
+    tokio::time::sleep((since.elapsed() / 4).clamp(Duration::from_millis(100), Duration::from_secs(5))).await;
+}
+
+/// Posts a command to a repository's deploys, and waits for the conductor's answer.
+async fn send(installation: &Installation, repository: &RepositoryId, command: &Command) -> Result<()> {
+    let group = Group::deploys(repository);
+    let (number, sent) = (post(installation, &group, command).await?, Instant::now());
     while sent.elapsed() < PATIENCE {
-        tokio::time::sleep((sent.elapsed() / 4).max(Duration::from_millis(100))).await;
-        let stored: Option<StoredHead> = installation.store.read(&keys::ledger_head(repository)).await?;
-        if let Some(answer) = stored.and_then(|mut stored| stored.head.answers.remove(&number)) {
-            return answer.map_or(Ok(()), |refusal| Err(anyhow!("{}: {refusal}", command.target())));
+        pause(sent).await;
+        if let Some(answer) = ledgers::head(&installation.store, &group).await?.answers.remove(&number) {
+            let target = command.target().cloned().unwrap_or_default();
+            return answer.map_or(Ok(()), |refusal| Err(anyhow!("{target}: {refusal}")));
         }
     }
     bail!(
@@ -119,6 +125,7 @@ async fn send(installation: &Installation, repository: &RepositoryId, command: &
 
 fn done(command: &Command) -> String {
     let sentence = match command {
+        Command::Plan => "The branch will be previewed.".to_owned(),
         Command::Approve { target, plan } => {
             format!("Approved plan {plan} of {target}. `weir status` shows its apply.")
         }

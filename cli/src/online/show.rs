@@ -1,6 +1,7 @@
 //! `weir show` and `weir logs`.
 
 use anyhow::{Context, Result, ensure};
+use futures::future::try_join_all;
 use serde::Serialize;
 use weir_core::changeset::Changeset;
 use weir_core::event::JobFacts;
@@ -9,7 +10,7 @@ use weir_core::hash::Hash;
 use weir_core::ids::{BuildId, JobId, RepositoryId};
 use weir_core::job::{Job, Outcome, WaitReason};
 use weir_core::keys::{self, Artifact};
-use weir_render::failure::{Report, verdict, what, who};
+use weir_render::failure::{Report, people, verdict, what};
 use weir_render::{changes, text};
 
 use super::JobChoice;
@@ -48,19 +49,29 @@ pub async fn logs(installation: &Installation, choice: &JobChoice, json: bool) -
 }
 
 pub async fn chosen_job(installation: &Installation, choice: &JobChoice) -> Result<Job> {
+    // A job is found by its id alone, since a preview's target may not be on the deploy branch.
+    if let Some(id) = choice.job.as_deref().map(JobId::from) {
+        let keys: Vec<_> =
+            installation.repositories.iter().map(|repository| keys::job(repository, &id)).collect();
+        let found = try_join_all(keys.iter().map(|key| installation.store.read::<Job>(key))).await?;
+        let job = found
+            .into_iter()
+            .flatten()
+            .next()
+            .with_context(|| format!("there is no job {id} that has been started"))?;
+        ensure!(
+            job.order.target.id.as_str() == choice.target,
+            "job {id} belongs to {}, not {}",
+            job.order.target.id,
+            choice.target
+        );
+        return Ok(job);
+    }
     let (repository, target) = installation.target(&choice.target).await?;
-    let id = choice.job.clone().map(JobId::from).or(target.job);
-    let id = id.with_context(|| {
+    let id = target.job.with_context(|| {
         format!("{} has had no job yet; it is {}: {}", target.id, target.status, target.detail)
     })?;
-    let job = read_job(installation, &repository, &id).await?;
-    ensure!(
-        job.order.target.id == target.id,
-        "job {id} belongs to {}, not {}",
-        job.order.target.id,
-        target.id
-    );
-    Ok(job)
+    read_job(installation, &repository, &id).await
 }
 
 pub async fn read_job(installation: &Installation, repository: &RepositoryId, id: &JobId) -> Result<Job> {
@@ -74,6 +85,7 @@ impl Shown {
     pub async fn read(installation: &Installation, Job { order, progress }: Job) -> Result<Self> {
         let key = Artifact::Changeset.key(&order.job.repository, &order.job.id);
         let changeset: Option<Changeset> = installation.store.read(&key).await?;
+        let job = JobFacts::of(&order, &progress);
         let mut digest = progress.applying.map(|plan| plan.digest);
         let (mut reason, mut failure) = (None, None);
         let status = match progress.outcome {
@@ -83,6 +95,10 @@ impl Shown {
             Some(Outcome::Succeeded(_)) if digest.is_some() => "applied",
             Some(Outcome::Succeeded(_)) => "unchanged",
             Some(Outcome::Cancelled) => "cancelled",
+            Some(Outcome::Previewed(preview)) => {
+                digest = Some(preview.digest);
+                "previewed"
+            }
             Some(Outcome::Waiting(plan, why)) => {
                 (digest, reason) = (Some(plan.digest), Some(why));
                 "planned"
@@ -98,7 +114,7 @@ impl Shown {
                 "{key} was changed after its job passed the gate; do not approve that plan"
             );
         }
-        let (job, build) = (JobFacts::of(&order), progress.claim.map(|claim| claim.build));
+        let build = progress.claim.map(|claim| claim.build);
         Ok(Self { repository: order.job.repository, job, build, status, reason, failure, digest, changeset })
     }
 
@@ -114,9 +130,9 @@ impl Shown {
                     Report { settings: &installation.settings, repository: &self.repository, job, failure };
                 (verdict(failure), report.text())
             }
-            None => (self.status.to_owned(), who(&job.commit, job.approver.as_ref()) + &what(job)),
+            None => (self.status.to_owned(), people(job) + &what(job)),
         };
-        body.extend(self.reason.iter().map(|reason| text::field("Held", &changes::wait_reason(reason))));
+        body.extend(self.reason.iter().map(|reason| text::field("Held", &changes::wait_details(reason))));
         body.extend(self.changeset.iter().map(|changeset| format!("\n{}", changes::changeset(changeset))));
         text::field("Job", &format!("{} ({result})", job.id)) + &body
     }

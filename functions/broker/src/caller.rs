@@ -18,9 +18,7 @@ pub fn classify(principal: Principal, settings: &Settings) -> Caller {
         let build = |uuid| Caller::Build(format!("{}:{uuid}", settings.build_project).into());
         return session.strip_prefix("AWSCodeBuild-").map_or(Caller::JobCode, build);
     }
-    let bindings = settings.repositories.values().flat_map(|repository| &repository.bindings);
-    let mut bound = bindings.flat_map(|binding| [&binding.plan_role_arn, &binding.apply_role_arn]);
-    if bound.any(|role| is_principal(role, &principal)) { Caller::JobCode } else { Caller::Person(principal) }
+    if settings.is_job_role(&principal) { Caller::JobCode } else { Caller::Person(principal) }
 }
 
 #[cfg(test)]

@@ -1,10 +1,10 @@
 //! Stores a person's command, with who sent it, for the conductor to judge.
 
 use weir_core::command::{Command, Inbox, Letter};
-use weir_core::ids::{Principal, RepositoryId};
+use weir_core::ids::Principal;
 use weir_core::keys;
-use weir_core::pages::StoredHead;
-use weir_core::protocol::Response;
+use weir_core::preview::change::Change;
+use weir_core::protocol::{Group, Response};
 use weir_core::settings::Settings;
 
 use crate::{Broker, Stop};
@@ -16,24 +16,31 @@ impl Broker {
     pub async fn post_command(
         &self,
         settings: &Settings,
-        repository: &RepositoryId,
+        group: &Group,
         by: Principal,
         command: Command,
         nonce: String,
     ) -> Result<Response, Stop> {
+        if matches!(group.change, Some(Change::Branch(_))) != (command == Command::Plan)
+            || matches!(group.change, Some(Change::Pull(_)))
+        {
+            return Err(Stop::refused(
+                "a branch takes only `plan`, and a pull request takes commands in its comments",
+            ));
+        }
+        let repository = &group.repository;
         if !settings.repositories.contains_key(repository) {
             return Err(Stop::Refused(format!("this installation has no repository {repository}")));
         }
-        let letter = Letter { number: 0, nonce, by, at: weir_aws::now(), command };
+        let letter = Letter { number: 0, nonce, by, at: weir_aws::now(), author: None, command };
         if weir_core::format::encode(&letter).len() > MAX_LETTER_BYTES {
             return Err(Stop::Refused(format!("a command may take at most {MAX_LETTER_BYTES} bytes")));
         }
-        let stored = self.store.read::<StoredHead>(&keys::ledger_head(repository)).await?;
-        let answered = stored.map_or(0, |stored| stored.head.answered);
+        let answered = weir_aws::ledgers::head(&self.store, group).await?.answered;
         let post = |inbox: &mut Option<Inbox>| inbox.get_or_insert_default().post(letter.clone(), answered);
-        let number = self.store.update(&keys::inbox(repository), post).await?.map_err(Stop::refused)?;
-        tracing::info!(%repository, number, by = %letter.by, command = ?letter.command, "took a command");
-        self.queue.nudge(settings, repository).await;
+        let number = self.store.update(&keys::inbox(group), post).await?.map_err(Stop::refused)?;
+        tracing::info!(%group, number, by = %letter.by, command = ?letter.command, "took a command");
+        self.queue.nudge(settings, group).await;
         Ok(Response::Queued(number))
     }
 }

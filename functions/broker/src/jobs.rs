@@ -5,8 +5,10 @@ use weir_core::build::Build;
 use weir_core::changeset::Changeset;
 use weir_core::hash::HashKey;
 use weir_core::ids::BuildId;
-use weir_core::job::{Claim, Closure, Denial, Job, JobRef, Published, SavedPlan, Verdict};
+use weir_core::job::{Claim, Closure, Denial, Evidence, Job, JobRef, Published, SavedPlan, Verdict};
 use weir_core::keys::{self, Artifact};
+use weir_core::preview::excerpt::Excerpt;
+use weir_core::preview::review::{Difference, Preview};
 use weir_core::protocol::{Assignment, Response, Step};
 use weir_core::settings::{Bindings, Settings};
 
@@ -46,7 +48,7 @@ impl Broker {
                 Ok(())
             };
             self.change(named, cancel).await?;
-            self.queue.nudge(settings, &named.repository).await;
+            self.queue.nudge(settings, &job.order.group()).await;
             return Err(Stop::refused("the target's binding has changed since this job was made"));
         }
 
@@ -60,6 +62,7 @@ impl Broker {
                 Verdict::Apply => return Ok(Response::Verdict(Verdict::Apply)),
                 wait @ Verdict::Wait(_) => Response::Verdict(wait),
             },
+            Step::Preview => self.end_preview(id, &job).await.map(|()| Response::Recorded)?,
             Step::Succeed(published) => {
                 self.succeed(id, &job, published).await.map(|()| Response::Recorded)?
             }
@@ -68,12 +71,15 @@ impl Broker {
             }
         };
         tracing::info!(job = %named, build = %id, "ended");
-        self.queue.nudge(settings, &named.repository).await;
+        self.queue.nudge(settings, &job.order.group()).await;
         Ok(response)
     }
 
     async fn change<T>(&self, job: &JobRef, edit: impl Fn(&mut Job) -> Result<T, Denial>) -> Result<T, Stop> {
-        let edit = |document: &mut Option<Job>| edit(document.as_mut().ok_or(Denial::Ended)?);
+        let edit = |document: &mut Option<Job>| {
+            let job = document.as_mut().ok_or(Denial::Ended)?;
+            edit(job).inspect(|_| job.progress.stamp(weir_aws::now()))
+        };
         Ok(self.store.update(&keys::job(&job.repository, &job.id), edit).await??)
     }
 
@@ -110,6 +116,9 @@ impl Broker {
             hash_key: self.hash_key().await?.derive(&(&order.job.repository, &order.target.id)),
             state_key: (order.target.execution.backend.bucket == settings.state_bucket)
                 .then(|| settings.kms_key_arn.clone()),
+            stateless: order.change.is_some()
+                && order.target.execution.backend.is_in_workspace()
+                && claim.state_tag.is_none(),
             order: job.order,
             store: self.store.bucket().to_owned(),
             reuse,
@@ -141,7 +150,25 @@ impl Broker {
             let (summary, state_tag) = (changeset.summary(), claim.state_tag.clone());
             SavedPlan { job: name.id.clone(), version, digest, summary, made: claim.at, state_tag }
         };
-        self.change(name, |job| job.gate(id, plan.clone())).await
+        let mut evidence = Evidence { excerpt: Excerpt::of(&changeset), ..Evidence::default() };
+        if let Some(preview) = job.preview().filter(|preview| preview.digest != plan.digest) {
+            // It may have expired; the plan waits either way.
+            let previewed = self
+                .store
+                .read::<Changeset>(&Artifact::Changeset.key(&name.repository, &preview.job))
+                .await?;
+            let previewed = previewed.filter(|previewed| previewed.digest() == preview.digest);
+            evidence.difference =
+                previewed.map(|previewed| Difference::between(&previewed, &changeset)).unwrap_or_default();
+        }
+        self.change(name, |job| job.gate(id, plan.clone(), &evidence)).await
+    }
+
+    /// The digest and what the comment shows come from one reading of the changeset.
+    async fn end_preview(&self, id: &BuildId, job: &Job) -> Result<(), Stop> {
+        let changeset = self.changeset(&job.order.job).await?;
+        let (preview, excerpt) = (Preview::of(&changeset), Excerpt::of(&changeset));
+        self.change(&job.order.job, |job| job.end_preview(id, preview.clone(), excerpt.clone())).await
     }
 
     async fn succeed(&self, id: &BuildId, job: &Job, published: Published) -> Result<(), Stop> {

@@ -93,8 +93,8 @@ impl Broker {
             (Caller::Build(build), Request::Job { job, step }) => {
                 self.serve_build(&settings, &build, &job, step).await
             }
-            (Caller::Person(by), Request::Command { repository, command, nonce }) => {
-                self.post_command(&settings, &repository, by, command, nonce).await
+            (Caller::Person(by), Request::Command { group, command, nonce }) => {
+                self.post_command(&settings, &group, by, command, nonce).await
             }
             (_, Request::Job { .. }) => Err(Stop::refused("only one of Weir's builds can work on a job")),
             (_, Request::Command { .. }) => {

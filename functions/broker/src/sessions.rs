@@ -59,15 +59,17 @@ impl Broker {
 
     /// Returns the state's ETag, which tells later whether a saved plan is stale.
     ///
-    /// A new workspace gets an empty state here. Otherwise `init` would try to write one, and a
+    /// A deploy's new workspace gets an empty state here. Otherwise `init` would try to write one, and a
     /// build may write nothing before its gate.
     pub async fn prepare_state(&self, settings: &Settings, order: &Order) -> Result<Option<String>, Stop> {
         let backend = &order.target.execution.backend;
         let state = backend.location();
-        let session = self.state_session(settings, order, Access::Apply).await?;
+        let may_seed = backend.is_in_workspace() && order.change.is_none();
+        let session =
+            self.state_session(settings, order, if may_seed { Access::Apply } else { Access::Plan }).await?;
         let bucket = Store::with_session(&self.config, &session, &state.bucket, Some(&backend.region));
         match bucket.stamp(&state.key).await? {
-            None if state.key != backend.key => {
+            None if may_seed => {
                 let empty = serde_json::json!({
                     "version": 4,
                     "terraform_version": order.target.execution.tool_version,

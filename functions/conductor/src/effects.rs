@@ -2,36 +2,55 @@
 
 use futures::{StreamExt, stream};
 use weir_aws::Error;
-use weir_core::admission::{Admission, Group};
+use weir_core::admission::Admission;
 use weir_core::claim::StateClaim;
 use weir_core::decide::{Action, Receipt, Started};
 use weir_core::ids::JobId;
 use weir_core::job::{Closure, Job, Order, Progress};
 use weir_core::keys;
 
-use crate::reconcile::Reconciler;
+use weir_core::preview::review::Review;
+use weir_core::protocol::{IndexRequest, ReportRequest};
+
+use crate::reconcile::{Reconciler, Source};
 
 /// Keeps a wide deploy from being throttled by CodeBuild.
 const PARALLEL_ACTIONS: usize = 10;
 
 impl Reconciler<'_> {
-    pub async fn perform(&self, actions: &[Action]) -> Vec<Receipt> {
-        let results: Vec<_> =
-            stream::iter(actions).map(|action| self.act(action)).buffered(PARALLEL_ACTIONS).collect().await;
+    pub async fn perform(&self, actions: &[Action], source: &Source<'_>) -> Vec<Receipt> {
+        let results: Vec<_> = stream::iter(actions)
+            .map(|action| Box::pin(self.act(action, source)))
+            .buffered(PARALLEL_ACTIONS)
+            .collect()
+            .await;
         let log = |error: &Error| tracing::error!(%error, "an action stays due");
         results.into_iter().filter_map(|result| result.inspect_err(log).ok()?).collect()
     }
 
-    async fn act(&self, action: &Action) -> Result<Option<Receipt>, Error> {
+    async fn act(&self, action: &Action, source: &Source<'_>) -> Result<Option<Receipt>, Error> {
         let (conductor, settings) = (self.conductor, self.settings);
         Ok(Some(match action {
-            Action::RequestIndex(request) => {
-                conductor.functions.start(&settings.indexer_function, request).await?;
-                Receipt::IndexRequested(request.serial)
+            Action::RequestIndex(serial) => {
+                let preview = self.group.change.clone().zip(source.merge.clone());
+                // While the host is unreadable, there is no merge to ask for.
+                if preview.is_none() && self.group.change.is_some() {
+                    return Ok(None);
+                }
+                let request = IndexRequest { repository: self.id().clone(), serial: *serial, preview };
+                conductor.functions.start(&settings.indexer_function, &request).await?;
+                Receipt::IndexRequested(*serial)
             }
-            Action::Close(order, closure) => {
-                Receipt::Job(order.job.id.clone(), Box::new(self.store_job(order, Some(closure)).await?))
+            Action::Report(run) => {
+                let request = ReportRequest { repository: self.id().clone(), run: run.clone() };
+                conductor.functions.start(&settings.reporter_function, &request).await?;
+                Receipt::Reported(run.clone())
             }
+            Action::Host(action) => Receipt::Host(self.tell_host(action).await?),
+            Action::Close(order, closure) => Receipt::Job(
+                order.job.id.clone(),
+                Box::new(self.store_job(order, None, Some(closure)).await?),
+            ),
             Action::StopBuild(build) => return conductor.builds.stop(build).await.map(|()| None),
             Action::Admit(jobs) => self.admit(jobs).await?,
             Action::Start(order) => {
@@ -50,26 +69,35 @@ impl Reconciler<'_> {
     }
 
     /// Makes the job's document if it has none, and applies the closure to it.
-    async fn store_job(&self, order: &Order, closure: Option<&Closure>) -> Result<Progress, Error> {
+    async fn store_job(
+        &self,
+        order: &Order,
+        review: Option<Review>,
+        closure: Option<&Closure>,
+    ) -> Result<Progress, Error> {
+        let new = Job { order: order.clone(), progress: Progress { review, ..Progress::default() } };
         let edit = |document: &mut Option<Job>| {
-            let job = document.get_or_insert_with(|| Job::new(order.clone()));
+            let job = document.get_or_insert_with(|| new.clone());
             closure.inspect(|closure| job.close(closure));
+            job.progress.stamp(weir_aws::now());
             job.progress.clone()
         };
-        self.conductor.store.update(&keys::job(self.id, &order.job.id), edit).await
+        let store = &self.conductor.store;
+        let progress = store.update(&keys::job(self.id(), &order.job.id), edit).await?;
+        store
+            .put(&format!("{}{}", keys::run_jobs(self.id(), &order.run()), order.job.id), Vec::new())
+            .await?;
+        Ok(progress)
     }
 
     async fn admit(&self, jobs: &[JobId]) -> Result<Receipt, Error> {
-        let group = Group { repository: self.id.clone(), side_work: None };
         let edit = |document: &mut Option<Admission>| {
             let admission = document.get_or_insert_default();
             admission.groups.retain(|share| self.settings.repositories.contains_key(&share.group.repository));
-            admission.ask(&group, jobs, self.settings.max_builds, weir_aws::now())
+            admission.ask(self.group, jobs, self.settings.max_builds, weir_aws::now())
         };
         let admitted = self.conductor.store.update(keys::ADMISSION, edit).await?;
-        for other in &admitted.wake {
-            self.conductor.queue.nudge(self.settings, &other.repository).await;
-        }
+        self.conductor.wake(self.settings, admitted.wake).await;
         Ok(Receipt::Admitted { asked: jobs.to_vec(), granted: admitted.jobs })
     }
 
@@ -77,12 +105,15 @@ impl Reconciler<'_> {
         let execution = &order.target.execution;
         let claim = StateClaim {
             state: execution.backend.location(),
-            repository: self.id.clone(),
+            repository: self.id().clone(),
             target: order.target.id.clone(),
         };
         let edit = |document: &mut Option<StateClaim>| {
             let rival = document.clone().filter(|owner| !owner.yields_to(&claim, self.settings));
-            *document = rival.clone().or_else(|| Some(claim.clone()));
+            // A preview respects a claim, and makes none.
+            if rival.is_none() && order.change.is_none() {
+                *document = Some(claim.clone());
+            }
             rival
         };
         if let Some(owner) = self.conductor.store.update(&keys::claim(&claim.state), edit).await? {
@@ -95,7 +126,7 @@ impl Reconciler<'_> {
                 execution.tool, execution.tool_version
             )));
         };
-        self.store_job(order, None).await?;
+        self.store_job(order, self.review(order).await?, None).await?;
         self.conductor.builds.start(&self.settings.build_project, image, order).await.map(Started::Build)
     }
 }

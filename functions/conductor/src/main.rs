@@ -4,15 +4,18 @@
 #![recursion_limit = "256"]
 
 mod effects;
+mod previews;
 mod reconcile;
+mod reviews;
 mod route;
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Mutex;
 use std::time::{Duration, SystemTime};
 
 use aws_lambda_events::sqs::SqsEvent;
 use futures::future::join_all;
+use futures::{StreamExt, stream};
 use lambda_runtime::{Error, LambdaEvent, service_fn};
 use tracing::Instrument;
 use weir_aws::builds::Builds;
@@ -21,6 +24,11 @@ use weir_aws::functions::Functions;
 use weir_aws::queue::Queue;
 use weir_aws::store::Store;
 use weir_core::ids::RepositoryId;
+use weir_core::job::Job;
+use weir_core::keys;
+use weir_core::preview::registry::Registry;
+use weir_core::protocol::Group;
+use weir_core::settings::Settings;
 use weir_forge::Forge;
 
 use crate::reconcile::{Memory, Reconciler};
@@ -28,6 +36,9 @@ use crate::route::Route;
 
 /// Kept free before Lambda's deadline, so that a slow hint is dropped and not delivered again.
 const DEADLINE_MARGIN: Duration = Duration::from_secs(3);
+/// Each holds a whole index, and pull requests come and go.
+const MAX_MEMORIES: usize = 12;
+const PARALLEL_HINTS: usize = 16;
 
 struct Conductor {
     store: Store,
@@ -36,7 +47,7 @@ struct Conductor {
     events: Events,
     functions: Functions,
     queue: Queue,
-    memories: Mutex<HashMap<RepositoryId, Memory>>,
+    memories: Mutex<BTreeMap<Group, Memory>>,
 }
 
 #[tokio::main(flavor = "current_thread")]
@@ -52,12 +63,12 @@ async fn main() -> Result<(), Error> {
         queue: Queue::new(&config),
         memories: Mutex::default(),
     };
-    lambda_runtime::run(service_fn(|event| conductor.handle(event))).await
+    lambda_runtime::run(service_fn(|event| Box::pin(conductor.handle(event)))).await
 }
 
 impl Conductor {
     /// Never fails: SQS would hold up the whole group to deliver a failed hint again, and the
-    /// sweep repeats every hint within a minute.
+    /// sweep repeats every hint.
     async fn handle(&self, event: LambdaEvent<SqsEvent>) -> Result<(), Error> {
         let left = event.context.deadline().duration_since(SystemTime::now()).unwrap_or_default();
         match tokio::time::timeout(left.saturating_sub(DEADLINE_MARGIN), self.take_hints(event.payload)).await
@@ -71,32 +82,72 @@ impl Conductor {
 
     async fn take_hints(&self, batch: SqsEvent) -> Result<(), weir_aws::Error> {
         let settings = &self.store.settings().await?;
-        let (mut own, mut forwarded) = (BTreeSet::new(), BTreeSet::new());
+        let (mut own, mut forwarded, mut sweep) = (BTreeSet::new(), BTreeSet::new(), None);
         for message in &batch.records {
             match route::route(message, settings) {
-                Route::Reconcile(repository) => drop(own.insert(repository)),
-                Route::Forward(repositories) => forwarded.extend(repositories),
+                Route::Reconcile(group) => drop(own.insert(group)),
+                Route::Forward(group) => drop(forwarded.insert(group)),
+                Route::Job(job) => {
+                    match self.store.require::<Job>(&keys::job(&job.repository, &job.id)).await {
+                        Ok(job) => drop(forwarded.insert(job.order.group())),
+                        Err(error) => tracing::warn!(%error, "left a build's end to the sweep"),
+                    }
+                }
+                Route::Sweep { ask_host } => sweep = sweep.max(Some(ask_host)),
                 Route::Ignore(reason) => tracing::info!("ignored {reason}"),
             }
         }
-        let forwards = forwarded.iter().map(|repository| self.queue.nudge(settings, repository));
-        let reconciles = own.iter().map(|id| {
-            let work = async move {
-                // Taken out, so that a run which is cut short leaves nothing half-updated behind.
-                let mut memory =
-                    self.memories.lock().expect("no holder panics").remove(id).unwrap_or_default();
-                let reconciler =
-                    Reconciler { conductor: self, settings, id, repository: &settings.repositories[id] };
-                match reconciler.run(&mut memory).await {
-                    Ok(()) => {
-                        self.memories.lock().expect("no holder panics").insert(id.clone(), memory);
-                    }
-                    Err(error) => tracing::error!(%error, "dropped a hint"),
-                }
-            };
-            work.instrument(tracing::info_span!("reconcile", repository = %id))
+        let sweeps = sweep
+            .iter()
+            .flat_map(|ask_host| settings.repositories.keys().map(|id| self.sweep(settings, id, *ask_host)));
+        let reconciles = own.iter().map(|group| {
+            Box::pin(self.reconcile(settings, group)).instrument(tracing::info_span!("reconcile", %group))
         });
-        tokio::join!(join_all(forwards), join_all(reconciles));
+        tokio::join!(self.wake(settings, forwarded), join_all(sweeps), join_all(reconciles));
         Ok(())
+    }
+
+    async fn reconcile(&self, settings: &Settings, group: &Group) {
+        let reconciler = Reconciler {
+            conductor: self,
+            settings,
+            group,
+            repository: &settings.repositories[&group.repository],
+        };
+        // Taken out, so that a run which is cut short leaves nothing half-updated behind.
+        let memories = || self.memories.lock().expect("no holder panics");
+        let take = |group: &Group| (group.clone(), memories().remove(group).unwrap_or_default());
+        let (mut deploys, mut previews) = (take(&Group::deploys(&group.repository)), None);
+        let result = match &group.change {
+            None => reconciler.deploy(&mut deploys.1).await,
+            Some(change) => {
+                reconciler.preview(change, &mut previews.insert(take(group)).1, &mut deploys.1).await
+            }
+        };
+        match result {
+            Ok(()) if memories().len() < MAX_MEMORIES => {
+                memories().extend(previews.into_iter().chain([deploys]));
+            }
+            Ok(()) => *memories() = [deploys].into(),
+            Err(error) => tracing::error!(%error, "dropped a hint"),
+        }
+    }
+
+    /// Wakes a repository's deploys, and those of its changes that may have missed something.
+    async fn sweep(&self, settings: &Settings, id: &RepositoryId, ask_host: bool) {
+        self.queue.nudge(settings, &Group::deploys(id)).await;
+        let log = |error: &weir_aws::Error| tracing::warn!(%error, repository = %id, "the sweep left pull requests out");
+        let Ok(registry) = self.store.read::<Registry>(&keys::registry(id)).await.inspect_err(log) else {
+            return;
+        };
+        let hosted = self.forge.hosted(settings, &settings.repositories[id]);
+        let open = if ask_host { hosted.open_pulls().await.inspect_err(log).ok() } else { None };
+        let due = registry.unwrap_or_default().due(open.as_deref(), weir_aws::now());
+        self.wake(settings, due.into_iter().map(|change| Group::previews(id, change))).await;
+    }
+
+    async fn wake(&self, settings: &Settings, groups: impl IntoIterator<Item = Group>) {
+        let nudge = |group| async move { self.queue.nudge(settings, &group).await };
+        stream::iter(groups).for_each_concurrent(PARALLEL_HINTS, nudge).await;
     }
 }

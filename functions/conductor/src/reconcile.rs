@@ -1,4 +1,4 @@
-//! Reads the truth about one repository, and follows the decisions that it leads to.
+//! Reads the truth about one group, and follows the decisions that it leads to.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -6,15 +6,18 @@ use futures::future::join_all;
 use weir_aws::Error;
 use weir_aws::ledgers::StoredLedger;
 use weir_core::build::Build;
-use weir_core::command::Inbox;
-use weir_core::decide::{Action, Observations, Receipt, Tip, decide};
+use weir_core::command::{Inbox, Letter};
+use weir_core::decide::{Action, Observations, PreviewObservations, Receipt, Tip, decide};
 use weir_core::ids::{BuildId, RepositoryId};
 use weir_core::index::{Index, IndexOptions};
 use weir_core::job::Job;
 use weir_core::keys;
-use weir_core::ledger::{Head, OpenJob};
-use weir_core::protocol::IndexFailure;
+use weir_core::ledger::{Head, Ledger, OpenJob};
+use weir_core::preview::proposal::Merge;
+use weir_core::preview::registry::{Deploys, Registry};
+use weir_core::protocol::{Group, IndexFailure};
 use weir_core::settings::{Repository, Settings};
+use weir_forge::Hosted;
 
 use crate::Conductor;
 
@@ -24,29 +27,62 @@ const ROUNDS: usize = 25;
 /// What a warm function need not download again.
 #[derive(Default)]
 pub struct Memory {
-    ledger: StoredLedger,
-    index: Option<(String, Index)>,
+    pub ledger: StoredLedger,
+    pub index: Option<(String, Index)>,
 }
 
 pub struct Reconciler<'a> {
     pub conductor: &'a Conductor,
     pub settings: &'a Settings,
-    pub id: &'a RepositoryId,
+    pub group: &'a Group,
     pub repository: &'a Repository,
 }
 
+/// What a group is following.
+pub struct Source<'a> {
+    pub tip: Tip,
+    /// What to ask the indexer for, if not the deploy branch.
+    pub merge: Option<Merge>,
+    pub letters: Vec<Letter>,
+    pub preview: Option<PreviewObservations<'a>>,
+}
+
 impl Reconciler<'_> {
-    pub async fn run(&self, memory: &mut Memory) -> Result<(), Error> {
-        let store = &self.conductor.store;
+    pub fn id(&self) -> &RepositoryId {
+        &self.group.repository
+    }
+
+    pub fn hosted(&self) -> Hosted<'_> {
+        self.conductor.forge.hosted(self.settings, self.repository)
+    }
+
+    pub async fn deploy(&self, memory: &mut Memory) -> Result<(), Error> {
         // The tip is read after the commands, so that an approval is followed by a look at the tip.
-        let inbox_then_tip = async {
-            let inbox = store.read::<Inbox>(&keys::inbox(self.id)).await?.unwrap_or_default();
-            Ok((inbox, self.read_tip().await))
+        let source = async {
+            let letters = self.read_letters().await?;
+            Ok(Source { tip: self.read_tip().await, merge: None, letters, preview: None })
         };
-        let ((), (inbox, tip)) = tokio::try_join!(memory.ledger.refresh(store, self.id), inbox_then_tip)?;
+        let ((), source) =
+            tokio::try_join!(memory.ledger.refresh(&self.conductor.store, self.group), source)?;
+        let ledger = self.follow(memory, &source).await?;
+
+        let deploys = Deploys { ledger: &ledger, index: memory.index.as_ref().map(|(_, index)| index) };
+        let outdated = self
+            .read_registry()
+            .await?
+            .outdated(deploys)
+            .into_iter()
+            .map(|change| Group::previews(self.id(), change));
+        self.conductor.wake(self.settings, outdated).await;
+        Ok(())
+    }
+
+    /// Decides and acts until nothing new is due. `memory.ledger` must be fresh.
+    pub async fn follow(&self, memory: &mut Memory, source: &Source<'_>) -> Result<Ledger, Error> {
         let mut ledger = memory.ledger.ledger();
+        let of_tip = if let Tip::Index(key) = &source.tip { Some(key) } else { None };
         let ((), index_failure, (mut receipts, builds)) = tokio::try_join!(
-            self.load_index(&mut memory.index, &tip, &ledger.head),
+            self.load_index(&mut memory.index, [of_tip, ledger.head.index.as_ref()]),
             self.read_index_failure(&ledger.head),
             async { Ok(self.read_jobs_and_builds(&ledger.head).await) },
         )?;
@@ -55,34 +91,50 @@ impl Reconciler<'_> {
         for _ in 0..ROUNDS {
             let seen = Observations {
                 settings: self.settings,
-                id: self.id,
+                id: self.id(),
                 repository: self.repository,
-                tip: &tip,
+                tip: &source.tip,
                 index: memory.index.as_ref().map(|(key, index)| (key.as_str(), index)),
                 index_failure: index_failure.as_ref(),
-                letters: &inbox.letters,
+                letters: &source.letters,
                 builds: &builds,
                 receipts: &receipts,
+                preview: source.preview.as_ref(),
             };
-            let (next, mut actions) = decide(ledger, &seen, weir_aws::now());
-            if !memory.ledger.save(store, self.id, next.clone()).await? {
+            let mut actions;
+            (ledger, actions) = decide(ledger, &seen, weir_aws::now());
+            if !memory.ledger.save(&self.conductor.store, self.group, ledger.clone()).await? {
                 tracing::warn!("the ledger changed while deciding");
                 break;
             }
-            ledger = next;
             actions.retain(|action| !tried.contains(action));
-            if actions.is_empty() {
-                return Ok(());
+            // Whether Weir has a comment was read before this hint made one, so a second needs a new look.
+            if actions.iter().any(Action::makes_comment) && tried.iter().any(Action::makes_comment) {
+                break;
             }
-            receipts = self.perform(&actions).await;
+            if actions.is_empty() {
+                return Ok(ledger);
+            }
+            receipts = self.perform(&actions, source).await;
             tried.extend(actions);
         }
-        self.conductor.queue.hint(self.settings, self.id).await
+        self.conductor.queue.hint(self.settings, self.group).await?;
+        Ok(ledger)
     }
 
-    async fn read_tip(&self) -> Tip {
-        match self.conductor.forge.tip(self.settings, self.repository).await {
-            Ok(Some(commit)) => Tip::Index(keys::index(&IndexOptions::new(self.settings, self.id), &commit)),
+    pub async fn read_letters(&self) -> Result<Vec<Letter>, Error> {
+        Ok(self.conductor.store.read::<Inbox>(&keys::inbox(self.group)).await?.unwrap_or_default().letters)
+    }
+
+    pub async fn read_registry(&self) -> Result<Registry, Error> {
+        Ok(self.conductor.store.read(&keys::registry(self.id())).await?.unwrap_or_default())
+    }
+
+    pub async fn read_tip(&self) -> Tip {
+        match self.hosted().tip(&self.repository.branch).await {
+            Ok(Some(commit)) => {
+                Tip::Index(keys::index(&IndexOptions::new(self.settings, self.id()), &commit))
+            }
             Ok(None) => Tip::NoBranch,
             Err(error) => {
                 tracing::warn!(%error, "going on from the last known commit");
@@ -91,15 +143,13 @@ impl Reconciler<'_> {
         }
     }
 
-    /// Leaves the tip's index in `slot`, or else the one that the ledger names.
-    async fn load_index(
+    /// Leaves the first of these indexes that exists in `slot`.
+    pub async fn load_index(
         &self,
         slot: &mut Option<(String, Index)>,
-        tip: &Tip,
-        head: &Head,
+        keys: [Option<&String>; 2],
     ) -> Result<(), Error> {
-        let of_tip = if let Tip::Index(key) = tip { Some(key) } else { None };
-        for key in of_tip.into_iter().chain(&head.index) {
+        for key in keys.into_iter().flatten() {
             if slot.as_ref().is_some_and(|(held, _)| held == key) {
                 return Ok(());
             }
@@ -116,13 +166,13 @@ impl Reconciler<'_> {
         if head.indexing.is_none() {
             return Ok(None);
         }
-        self.conductor.store.read(&keys::index_failure(self.id)).await
+        self.conductor.store.read(&keys::index_failure(self.group)).await
     }
 
     /// What cannot be read is left as it was, and holds up nothing else.
     async fn read_jobs_and_builds(&self, head: &Head) -> (Vec<Receipt>, BTreeMap<BuildId, Option<Build>>) {
         let read = async |open: &OpenJob| {
-            let result = self.conductor.store.read::<Job>(&keys::job(self.id, open.id())).await;
+            let result = self.conductor.store.read::<Job>(&keys::job(self.id(), open.id())).await;
             result.inspect_err(|error| tracing::error!(%error, job = %open.id())).ok()?
         };
         let begun = head.open.iter().filter(|open| open.admitted && !open.settled);

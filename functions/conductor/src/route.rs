@@ -1,19 +1,27 @@
-//! Which repositories a queue message concerns. Nothing else in a message is trusted.
+//! Which group a queue message concerns. Nothing else in a message is trusted.
 
 use aws_lambda_events::eventbridge::EventBridgeEvent;
 use aws_lambda_events::sqs::SqsMessage;
 use serde_json::Value;
-use weir_core::ids::RepositoryId;
 use weir_core::job::{JOB_VARIABLE, JobRef};
-use weir_core::protocol::Hint;
+use weir_core::preview::change::Change;
+use weir_core::protocol::Group;
 use weir_core::settings::{Host, Settings};
+
+/// How often the sweep asks the git host for its open pull requests.
+const HOST_SWEEP_MINUTES: i64 = 5;
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Route {
-    /// The message came in this repository's own group.
-    Reconcile(RepositoryId),
-    /// An event from a rule, to be passed on to these repositories' groups.
-    Forward(Vec<RepositoryId>),
+    /// The message came in this group's own queue group.
+    Reconcile(Group),
+    /// An event from a rule, to be passed on.
+    Forward(Group),
+    /// A build has ended. Its job's document says whose it is.
+    Job(JobRef),
+    Sweep {
+        ask_host: bool,
+    },
     Ignore(String),
 }
 
@@ -22,35 +30,48 @@ pub fn route(message: &SqsMessage, settings: &Settings) -> Route {
         return Route::Ignore("a message that has been delivered before".to_owned());
     }
     let body = message.body.as_deref().unwrap_or_default();
-    let known = |id: RepositoryId, route: fn(RepositoryId) -> Route| {
-        if settings.repositories.contains_key(&id) { route(id) } else { unknown_repository(id.as_str()) }
-    };
-    if let Ok(Hint { repository }) = serde_json::from_str(body) {
-        return known(repository, Route::Reconcile);
+    if let Ok(group) = serde_json::from_str::<Group>(body) {
+        let is_known = settings.repositories.contains_key(&group.repository);
+        return if is_known {
+            Route::Reconcile(group)
+        } else {
+            unknown_repository(group.repository.as_str())
+        };
     }
     // The library's own CodeBuild type rejects some real events, so the detail is read loosely.
-    let Ok(EventBridgeEvent::<Value> { source, detail_type, detail, .. }) = serde_json::from_str(body) else {
+    let Ok(EventBridgeEvent::<Value> { source, detail_type, detail, time, .. }) = serde_json::from_str(body)
+    else {
         return Route::Ignore("a message that is neither a hint nor an event".to_owned());
     };
-    let text = |field: &str| detail[field].as_str().unwrap_or_default();
     match (source.as_str(), detail_type.as_str()) {
-        ("aws.events", "Scheduled Event") => Route::Forward(settings.repositories.keys().cloned().collect()),
-        ("aws.codebuild", "CodeBuild Build State Change") => match job_of_build(&detail) {
-            Some(job) => known(job.repository, |id| Route::Forward(vec![id])),
-            None => Route::Ignore(format!("the build {:?}, which has no job", text("build-id"))),
-        },
-        ("aws.codecommit", "CodeCommit Repository State Change") => {
-            let (name, reference) = (text("repositoryName"), text("referenceFullName"));
-            match settings.repository_named(Host::CodeCommit, name) {
-                Some((id, repository)) if repository.deploys(reference) => Route::Forward(vec![id.clone()]),
-                Some(_) => {
-                    Route::Ignore(format!("{reference:?} of {name:?}, which is not the deploy branch"))
-                }
-                None => unknown_repository(name),
-            }
+        ("aws.events", "Scheduled Event") => {
+            Route::Sweep { ask_host: time.is_none_or(|time| time.timestamp() / 60 % HOST_SWEEP_MINUTES == 0) }
         }
+        ("aws.codebuild", "CodeBuild Build State Change") => match job_of_build(&detail) {
+            Some(job) if settings.repositories.contains_key(&job.repository) => Route::Job(job),
+            Some(job) => unknown_repository(job.repository.as_str()),
+            None => Route::Ignore(format!("the build {}, which has no job", detail["build-id"])),
+        },
+        ("aws.codecommit", _) => codecommit(&detail, settings),
         _ => Route::Ignore(format!("the unknown event {detail_type:?} from {source:?}")),
     }
+}
+
+fn codecommit(detail: &Value, settings: &Settings) -> Route {
+    let name =
+        detail["repositoryName"].as_str().or(detail["repositoryNames"][0].as_str()).unwrap_or_default();
+    let Some((id, repository)) = settings.repository_named(Host::CodeCommit, name) else {
+        return unknown_repository(name);
+    };
+    let reference = detail["referenceFullName"].as_str().unwrap_or_default();
+    let pull = detail["pullRequestId"].as_str().and_then(|number| number.parse().ok());
+    let group = pull
+        .map(|number| Group::previews(id, Change::Pull(number)))
+        .or_else(|| repository.group_of_push(id, reference));
+    group.map_or_else(
+        || Route::Ignore(format!("{reference:?} of {name:?}, which is not the deploy branch")),
+        Route::Forward,
+    )
 }
 
 fn unknown_repository(name: &str) -> Route {

@@ -7,13 +7,16 @@ use base64::Engine;
 use hmac::{Hmac, KeyInit, Mac};
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use sha2::Sha256;
-use weir_core::ids::RepositoryId;
+use weir_core::preview::ask::command_line;
+use weir_core::preview::change::Change;
+use weir_core::protocol::Group;
 use weir_core::settings::{Host, Settings};
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Decision {
-    Enqueue(RepositoryId),
+    Enqueue(Group),
     BadSignature,
     Malformed(String),
     OtherEvent(String),
@@ -25,7 +28,7 @@ impl Decision {
     /// The status and text that GitHub shows among the App's deliveries.
     pub fn answer(&self) -> (u16, String) {
         match self {
-            Self::Enqueue(repository) => (202, format!("queued {repository}")),
+            Self::Enqueue(group) => (202, format!("queued {group}")),
             Self::BadSignature => {
                 (401, "the signature is missing or does not match the webhook secret".to_owned())
             }
@@ -37,16 +40,44 @@ impl Decision {
     }
 }
 
+/// The fields that Weir reads from any event.
 #[derive(Deserialize)]
-struct Push {
+struct Payload {
+    action: Option<String>,
+    repository: Option<Named>,
     #[serde(rename = "ref")]
-    reference: String,
-    repository: PushedRepository,
+    reference: Option<String>,
+    merge_group: Option<MergeGroup>,
+    pull_request: Option<Numbered>,
+    issue: Option<Numbered>,
+    comment: Option<Comment>,
 }
 
 #[derive(Deserialize)]
-struct PushedRepository {
+struct Named {
     full_name: String,
+}
+
+#[derive(Deserialize)]
+struct MergeGroup {
+    head_ref: String,
+}
+
+#[derive(Deserialize)]
+struct Numbered {
+    number: u64,
+    /// Set on an issue that is a pull request.
+    pull_request: Option<IgnoredAny>,
+}
+
+#[derive(Deserialize)]
+struct Comment {
+    body: Option<String>,
+}
+
+enum Subject {
+    Ref(String),
+    Pull(u64),
 }
 
 pub fn header<'a>(request: &'a LambdaFunctionUrlRequest, name: &str) -> Option<&'a str> {
@@ -65,20 +96,38 @@ pub fn decide(request: &LambdaFunctionUrlRequest, secret: &SecretString, setting
     let field = form_urlencoded::parse(if is_form { &body } else { &[] }).find(|(name, _)| name == "payload");
     let json = field.as_ref().map_or(&*body, |(_, payload)| payload.as_bytes());
 
-    if event != "push" {
-        return match serde_json::from_slice::<serde::de::IgnoredAny>(json) {
-            Ok(_) => Decision::OtherEvent(event.to_owned()),
-            Err(error) => Decision::Malformed(error.to_string()),
-        };
+    match serde_json::from_slice(json) {
+        Ok(payload) => route(event, payload, settings),
+        Err(error) => Decision::Malformed(error.to_string()),
     }
-    let push: Push = match serde_json::from_slice(json) {
-        Ok(push) => push,
-        Err(error) => return Decision::Malformed(error.to_string()),
+}
+
+fn route(event: &str, payload: Payload, settings: &Settings) -> Decision {
+    let is_command =
+        payload.comment.and_then(|comment| comment.body).is_some_and(|body| command_line(&body).is_some());
+    let on_pull = payload.issue.as_ref().is_some_and(|issue| issue.pull_request.is_some());
+    let subject = match (event, payload.action.as_deref().unwrap_or_default()) {
+        ("push", _) => payload.reference.map(Subject::Ref),
+        ("merge_group", _) => payload.merge_group.map(|group| Subject::Ref(group.head_ref)),
+        ("pull_request", "opened" | "synchronize" | "reopened" | "edited" | "closed") => {
+            payload.pull_request.map(|pull| Subject::Pull(pull.number))
+        }
+        ("issue_comment", "created") if is_command && on_pull => {
+            payload.issue.map(|issue| Subject::Pull(issue.number))
+        }
+        _ => return Decision::OtherEvent(event.to_owned()),
     };
-    match settings.repository_named(Host::GitHub, &push.repository.full_name) {
-        None => Decision::OtherRepository(push.repository.full_name),
-        Some((id, repository)) if repository.deploys(&push.reference) => Decision::Enqueue(id.clone()),
-        Some(_) => Decision::OtherRef(push.reference),
+    let (Some(subject), Some(Named { full_name })) = (subject, payload.repository) else {
+        return Decision::Malformed(format!("the {event} event lacks its repository or its subject"));
+    };
+    match (settings.repository_named(Host::GitHub, &full_name), subject) {
+        (None, _) => Decision::OtherRepository(full_name),
+        (Some((id, _)), Subject::Pull(number)) => {
+            Decision::Enqueue(Group::previews(id, Change::Pull(number)))
+        }
+        (Some((id, repository)), Subject::Ref(name)) => {
+            repository.group_of_push(id, &name).map_or(Decision::OtherRef(name), Decision::Enqueue)
+        }
     }
 }
 

@@ -55,8 +55,8 @@ impl Webhook {
     async fn handle(&self, request: LambdaFunctionUrlRequest) -> Result<Value, Error> {
         let known = self.known().await?;
         let decision = delivery::decide(&request, &known.secret, &known.settings);
-        if let Decision::Enqueue(repository) = &decision {
-            self.queue.hint(&known.settings, repository).await?;
+        if let Decision::Enqueue(group) = &decision {
+            self.queue.hint(&known.settings, group).await?;
         }
         let (status, text) = decision.answer();
         let delivery = delivery::header(&request, "x-github-delivery");

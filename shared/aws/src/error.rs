@@ -14,11 +14,20 @@ pub struct Error {
     pub status: Option<u16>,
     /// Whether the same call may well succeed later.
     pub transient: bool,
+    /// How many seconds the service asked to be left alone for.
+    pub retry_after: Option<u64>,
 }
 
 impl Error {
     pub fn new(action: impl Into<String>, detail: impl Into<String>) -> Self {
-        Self { action: action.into(), detail: detail.into(), code: None, status: None, transient: false }
+        Self {
+            action: action.into(),
+            detail: detail.into(),
+            code: None,
+            status: None,
+            transient: false,
+            retry_after: None,
+        }
     }
 
     /// Spells out the whole chain of causes.

@@ -1,11 +1,11 @@
-//! Reads and saves a repository's paged ledger.
+//! Reads and saves a group's paged ledger.
 
 use std::collections::HashSet;
 
 use futures::{StreamExt, TryStreamExt, stream};
-use weir_core::ids::RepositoryId;
-use weir_core::ledger::{Entries, Ledger};
+use weir_core::ledger::{Entries, Head, Ledger};
 use weir_core::pages::{self, Page, StoredHead};
+use weir_core::protocol::Group;
 use weir_core::{format, keys};
 
 use crate::Error;
@@ -23,14 +23,23 @@ pub struct StoredLedger {
     entries: Entries,
 }
 
+/// A ledger's head, without the cost of its entries.
+pub async fn head(store: &Store, group: &Group) -> Result<Head, Error> {
+    Ok(store.read::<StoredHead>(&keys::ledger_head(group)).await?.unwrap_or_default().head)
+}
+
 impl StoredLedger {
+    pub fn head(&self) -> &Head {
+        &self.head.head
+    }
+
     pub fn ledger(&self) -> Ledger {
         Ledger { head: self.head.head.clone(), entries: self.entries.clone() }
     }
 
     /// Catches up with the store, reading only the pages that have changed since the last time.
-    pub async fn refresh(&mut self, store: &Store, repository: &RepositoryId) -> Result<(), Error> {
-        let head_key = keys::ledger_head(repository);
+    pub async fn refresh(&mut self, store: &Store, group: &Group) -> Result<(), Error> {
+        let head_key = keys::ledger_head(group);
         for _ in 0..READS {
             let (head, tag) = store.read_tagged::<StoredHead>(&head_key).await?.unzip();
             let head = head.unwrap_or_default();
@@ -39,7 +48,7 @@ impl StoredLedger {
                 .filter(|slot| !same_slots || head.pages[*slot] != self.head.pages[*slot])
                 .collect();
             let keys: Vec<_> =
-                stale.iter().map(|slot| keys::ledger_page(repository, &head.pages[*slot])).collect();
+                stale.iter().map(|slot| keys::ledger_page(group, &head.pages[*slot])).collect();
             let reads = stream::iter(keys).map(|key| async move { store.read::<Page>(&key).await });
             let pages: Vec<_> = reads.buffer_unordered(PARALLEL_CALLS).try_collect().await?;
             let Some(pages) = pages.into_iter().collect::<Option<Vec<_>>>() else { continue };
@@ -58,26 +67,19 @@ impl StoredLedger {
     }
 
     /// Returns false, with nothing changed, if another writer has saved since the last refresh.
-    pub async fn save(
-        &mut self,
-        store: &Store,
-        repository: &RepositoryId,
-        ledger: Ledger,
-    ) -> Result<bool, Error> {
+    pub async fn save(&mut self, store: &Store, group: &Group, ledger: Ledger) -> Result<bool, Error> {
         let Some(save) = pages::save(&self.head, &self.entries, &ledger) else { return Ok(true) };
-        let writes = stream::iter(save.pages).map(|(name, bytes)| async move {
-            store.put(&keys::ledger_page(repository, &name), bytes).await
-        });
+        let writes = stream::iter(save.pages)
+            .map(|(name, bytes)| async move { store.put(&keys::ledger_page(group, &name), bytes).await });
         writes.buffer_unordered(PARALLEL_CALLS).try_collect::<()>().await?;
 
         let condition = Condition::unchanged(self.tag.as_deref());
-        let written =
-            store.put_if(&keys::ledger_head(repository), &format::encode(&save.head), condition).await?;
+        let written = store.put_if(&keys::ledger_head(group), &format::encode(&save.head), condition).await?;
         let Some(tag) = written else { return Ok(false) };
         *self = Self { head: save.head, tag: Some(tag), entries: ledger.entries };
 
         let retire = |name: String| async move {
-            if let Err(error) = store.delete(&keys::ledger_page(repository, &name)).await {
+            if let Err(error) = store.delete(&keys::ledger_page(group, &name)).await {
                 tracing::warn!(%error, "left an unused ledger page behind");
             }
         };

@@ -1,8 +1,7 @@
 //! The conductor's queue of hints.
 
 use aws_config::SdkConfig;
-use weir_core::ids::RepositoryId;
-use weir_core::protocol::Hint;
+use weir_core::protocol::Group;
 use weir_core::settings::Settings;
 
 use crate::Error;
@@ -14,24 +13,24 @@ impl Queue {
         Self(aws_sdk_sqs::Client::new(config))
     }
 
-    pub async fn hint(&self, settings: &Settings, repository: &RepositoryId) -> Result<(), Error> {
-        let body = serde_json::json!(Hint { repository: repository.clone() }).to_string();
+    pub async fn hint(&self, settings: &Settings, group: &Group) -> Result<(), Error> {
+        let body = serde_json::json!(group).to_string();
         let request = (self.0.send_message())
             .queue_url(&settings.queue_url)
             .message_body(body)
-            .message_group_id(format!("deploy/{repository}"))
+            .message_group_id(format!("group/{group}"))
             // Hints are all alike, and SQS would drop the ones that follow within five minutes.
             .message_deduplication_id(crate::unique_id());
         request
             .send()
             .await
             .map(drop)
-            .map_err(|error| Error::sdk(format!("enqueue a hint for {repository}"), &error))
+            .map_err(|error| Error::sdk(format!("enqueue a hint for {group}"), &error))
     }
 
     /// For news that is already stored, and that the sweep will find anyway.
-    pub async fn nudge(&self, settings: &Settings, repository: &RepositoryId) {
-        if let Err(error) = self.hint(settings, repository).await {
+    pub async fn nudge(&self, settings: &Settings, group: &Group) {
+        if let Err(error) = self.hint(settings, group).await {
             tracing::warn!(%error, "left it to the sweep");
         }
     }

@@ -86,6 +86,21 @@ pub struct Summary {
     pub outputs: usize,
 }
 
+impl std::iter::Sum for Summary {
+    fn sum<I: Iterator<Item = Self>>(summaries: I) -> Self {
+        summaries.fold(Self::default(), |sum, next| Self {
+            create: sum.create + next.create,
+            update: sum.update + next.update,
+            replace: sum.replace + next.replace,
+            delete: sum.delete + next.delete,
+            forget: sum.forget + next.forget,
+            import: sum.import + next.import,
+            moved: sum.moved + next.moved,
+            outputs: sum.outputs + next.outputs,
+        })
+    }
+}
+
 impl Action {
     pub fn destroys(self) -> bool {
         matches!(self, Self::Delete | Self::Replace)

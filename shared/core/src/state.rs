@@ -40,6 +40,10 @@ pub struct Backend {
 }
 
 impl Backend {
+    pub fn is_in_workspace(&self) -> bool {
+        self.location().key != self.key
+    }
+
     pub fn location(&self) -> StateLocation {
         let key = match &self.workspace {
             None => self.key.clone(),

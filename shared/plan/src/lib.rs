@@ -5,8 +5,10 @@ mod document;
 mod mask;
 mod messages;
 mod published;
+mod quotes;
 
 pub use document::{Document, ReadError};
 pub use mask::{Masker, Secrets};
 pub use messages::{Line, ToolError};
 pub use published::published;
+pub use quotes::Quotes;

@@ -20,12 +20,16 @@ const DOWNLOAD_ERRORS: [&str; 6] = [
 /// Terraform puts this general advice, as an error, before the error that matters.
 const INIT_PREAMBLE: &str = "encountered problems during initiali";
 
+const CHECK_FAILED: &str = "Check block assertion failed";
+
 /// One line of output, unmasked.
 pub struct Line {
     /// For the job's log.
     pub text: String,
     /// Only a diagnostic counts: OpenTofu also prints general advice at the error level.
     pub error: Option<ToolError>,
+    /// A failed assertion in a `check` block.
+    pub warning: Option<ToolError>,
 }
 
 #[derive(Deserialize)]
@@ -76,7 +80,7 @@ struct FunctionCall {
 impl Line {
     pub fn read(line: &str) -> Self {
         let Ok(Message { mut text, level, diagnostic }) = serde_json::from_str(line) else {
-            return Self { text: line.to_owned(), error: None };
+            return Self { text: line.to_owned(), error: None, warning: None };
         };
         if let Some(diagnostic) = &diagnostic {
             if let Some(address) = &diagnostic.address {
@@ -91,6 +95,7 @@ impl Line {
         }
         Self {
             text,
+            warning: diagnostic.clone().filter(|found| level == "warn" && found.summary == CHECK_FAILED),
             error: diagnostic.filter(|found| level == "error" && !found.summary.contains(INIT_PREAMBLE)),
         }
     }
@@ -136,6 +141,7 @@ impl ToolError {
             detail: self.function_at_fault().map_or_else(|| masker.mask(self.detail.trim()), withheld),
             address: self.address.as_deref().map(|address| masker.mask_address(address)).or(block),
             location,
+            code: self.snippet.as_ref().map(|snippet| masker.mask(&snippet.code)),
         }
     }
 }

@@ -2,11 +2,12 @@
 
 use weir_core::event::{Event, Problem, What};
 use weir_core::failure::shorten;
+use weir_core::ids::RunId;
 use weir_core::index::{Commit, Diagnostic};
 use weir_core::settings::Settings;
 
 use crate::commands::Commands;
-use crate::failure::{Report, verdict, what, who};
+use crate::failure::{Report, people, verdict, what, who};
 use crate::text::{field, line};
 use crate::{changes, links};
 
@@ -35,10 +36,10 @@ pub fn alert(event: &Event, settings: &Settings) -> Option<Alert> {
             let next = [Commands::show, Commands::approve, Commands::reject]
                 .map(|command| command(&commands, &job.target, &job.id));
             let body = [
-                who(&job.commit, None),
+                people(job),
                 what(job),
                 field("Plan", &changes::summary(summary)),
-                field("Why", &changes::wait_reason(reason)),
+                field("Why", &changes::wait_details(reason)),
                 field("Next", &next.join("\n")),
             ];
             (format!("approval needed: {}", job.target), body.concat())
@@ -55,10 +56,19 @@ pub fn alert(event: &Event, settings: &Settings) -> Option<Alert> {
         }
         What::TargetApplied { .. } | What::PlanApproved { .. } | What::PlanRejected { .. } => return None,
     };
+    let report = match &event.what {
+        What::TargetFailed { job, .. } | What::ApprovalNeeded { job, .. } => {
+            format!(
+                "\n{}",
+                field("Report", &links::report(settings, repository, &RunId::new(None, &job.commit.id)))
+            )
+        }
+        _ => String::new(),
+    };
     let title = line(&format!("[{}] {repository}: {title}", event.installation));
     let mut subject = title.clone();
     shorten(&mut subject, SUBJECT_BYTES);
-    Some(Alert { subject, body: format!("{title}\n\n{body}") })
+    Some(Alert { subject, body: format!("{title}\n\n{body}{report}") })
 }
 
 fn topic(problem: &Problem) -> String {

@@ -4,10 +4,12 @@ use std::fmt::Write;
 
 use weir_core::changeset::{Action, AttributeChange, Change, Changeset, Summary, Value};
 use weir_core::job::WaitReason;
+use weir_core::preview::review::Differing;
 
 use crate::text;
 
-pub(crate) const OTHER_EFFECTS: &str = "The plan has effects that Weir cannot list, such as actions. See its log.";
+pub(crate) const OTHER_EFFECTS: &str =
+    "The plan has effects that Weir cannot list, such as actions. See its log.";
 
 /// Such as `1 to destroy, 2 to create`, with what cannot be undone first.
 pub fn summary(summary: &Summary) -> String {
@@ -33,6 +35,12 @@ pub fn wait_reason(reason: &WaitReason) -> String {
     match reason {
         WaitReason::Manual => "this target's plans need an approval".to_owned(),
         WaitReason::NoPreview => "no pull request previewed this plan".to_owned(),
+        WaitReason::Differs { pull, .. } => {
+            format!("this plan differs from its preview in pull request {pull}")
+        }
+        WaitReason::TooFewReviews { pull, found, required } => {
+            format!("pull request {pull} was merged with {found} of the {required} reviews that it needs")
+        }
         WaitReason::PlanChanged => {
             "the approved plan was stale or old, and the new one has other changes".to_owned()
         }
@@ -43,17 +51,49 @@ pub fn wait_reason(reason: &WaitReason) -> String {
     }
 }
 
+/// The reason, and below it each way in which a plan departs from its preview.
+pub fn wait_details(reason: &WaitReason) -> String {
+    let mut lines = vec![wait_reason(reason)];
+    if let WaitReason::Differs { difference, .. } = reason {
+        lines.extend(difference.changes.iter().map(|change| format!("- {}", differing(change, text::line))));
+        lines.extend((difference.omitted > 0).then(|| format!("and {} more", difference.omitted)));
+    }
+    lines.join("\n")
+}
+
+pub(crate) fn differing(change: &Differing, quote: fn(&str) -> String) -> String {
+    let paths: Vec<_> = change.attributes.iter().map(|path| quote(path)).collect();
+    let how = match (change.previewed.map(verb), change.planned.map(verb)) {
+        (Some(before), Some(now)) if before != now => format!("{now}, where the preview had {before}"),
+        (Some(_), Some(now)) if paths.is_empty() => format!("{now}, with other values"),
+        (Some(_), Some(now)) => format!("{now}, with other values of {}", paths.join(", ")),
+        (None, Some(now)) => format!("{now}, which the preview did not have"),
+        (before, None) => format!("no longer to {}", before.unwrap_or_default()),
+    };
+    format!("{}: {how}", quote(&change.address))
+}
+
+pub(crate) fn title(address: &str, moved_from: Option<&str>, imported: bool) -> String {
+    let moved = moved_from.map(|from| format!(" (moved from {from})")).unwrap_or_default();
+    format!("{address}{moved}{}", if imported { " (imported)" } else { "" })
+}
+
+pub(crate) fn attribute(attribute: &AttributeChange, action: Action) -> String {
+    let values: Vec<_> = sides(attribute, action).into_iter().flatten().collect();
+    let forces = if attribute.forces_replacement { "  # forces replacement" } else { "" };
+    text::line(&format!("{} = {}{forces}", path(attribute), values.join(" -> ")))
+}
+
 pub fn changeset(changeset: &Changeset) -> String {
     if changeset.is_empty() {
         return "No changes.\n".to_owned();
     }
     let mut out = String::new();
     let mut resources: Vec<_> = changeset.resources.iter().collect();
-    resources.sort_by_key(|resource| !matches!(resource.change.action, Action::Delete | Action::Replace));
+    resources.sort_by_key(|resource| !resource.change.action.destroys());
     for resource in resources {
-        let moved = resource.moved_from.iter().map(|from| format!(" (moved from {from})"));
-        let notes: String = moved.chain(resource.imported.then(|| " (imported)".to_owned())).collect();
-        change(&mut out, &format!("{}{notes}", resource.change.address), &resource.change);
+        let title = title(&resource.change.address, resource.moved_from.as_deref(), resource.imported);
+        change(&mut out, &title, &resource.change);
     }
     for output in &changeset.outputs {
         change(&mut out, &format!("output.{}", output.address), output);
@@ -66,11 +106,8 @@ pub fn changeset(changeset: &Changeset) -> String {
 
 fn change(out: &mut String, title: &str, change: &Change) {
     let _ = writeln!(out, "{:<8}{}", verb(change.action), text::line(title));
-    for attribute in &change.attributes {
-        let values: Vec<_> = sides(attribute, change.action).into_iter().flatten().collect();
-        let row = format!("{} = {}", path(attribute), values.join(" -> "));
-        let forces = if attribute.forces_replacement { "  # forces replacement" } else { "" };
-        let _ = writeln!(out, "{:10}{}{forces}", "", text::line(&row));
+    for changed in &change.attributes {
+        let _ = writeln!(out, "{:10}{}", "", attribute(changed, change.action));
     }
 }
 
@@ -103,6 +140,7 @@ fn value(value: &Value) -> String {
     match value {
         Value::Absent => "null".to_owned(),
         Value::Unknown => "(known after apply)".to_owned(),
+        Value::Withheld => "(not in the source)".to_owned(),
         Value::Sensitive => "(sensitive)".to_owned(),
         Value::Text(text) => serde_json::Value::from(text.as_str()).to_string(),
         Value::Literal(literal) => literal.clone(),

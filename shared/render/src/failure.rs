@@ -54,6 +54,20 @@ pub fn who(commit: &Commit, approver: Option<&Principal>) -> String {
     field("Who", &author) + &approver.map(|by| field("", &format!("approved by {by}"))).unwrap_or_default()
 }
 
+/// The author, then whoever let it apply.
+pub fn people(job: &JobFacts) -> String {
+    let review = job.review.iter().map(|review| {
+        let reviewers: Vec<_> = review.reviewers.iter().map(Principal::as_str).collect();
+        let by = if reviewers.is_empty() {
+            String::new()
+        } else {
+            format!(", reviewed by {}", reviewers.join(", "))
+        };
+        field("", &line(&format!("from pull request {}{by}", review.pull)))
+    });
+    who(&job.commit, job.approver.as_ref()) + &review.collect::<String>()
+}
+
 pub fn what(job: &JobFacts) -> String {
     field("What", &line(&format!("{} in account {}, {}", job.target, job.account, job.region)))
 }
@@ -67,7 +81,7 @@ pub struct Report<'a> {
 
 impl Report<'_> {
     pub fn text(&self) -> String {
-        let mut out = who(&self.job.commit, self.job.approver.as_ref()) + &what(self.job);
+        let mut out = people(self.job) + &what(self.job);
         let errors = &self.failure.errors;
         if let Some(first) = errors.first() {
             out += &self.error(first, &headline(first));

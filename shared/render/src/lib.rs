@@ -3,6 +3,7 @@
 pub mod alert;
 pub mod changes;
 pub mod commands;
+pub mod comment;
 pub mod failure;
 pub mod links;
 pub mod report;

@@ -1,7 +1,8 @@
-//! Links to a file on its git host.
+//! Links to a file on its git host, and to a report.
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use weir_core::ids::{CommitId, RepositoryId};
+use weir_core::ids::{CommitId, RepositoryId, RunId};
+use weir_core::keys;
 use weir_core::settings::{Host, Settings};
 
 const PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'_').remove(b'.');
@@ -22,16 +23,26 @@ pub fn source(
             format!("{}/{name}/blob/{commit}/{file}{anchor}", github_site(&settings.github_api_url))
         }
         Host::CodeCommit => {
-            let console = match settings.partition.as_str() {
-                "aws-cn" => "console.amazonaws.cn",
-                "aws-us-gov" => "console.amazonaws-us-gov.com",
-                _ => "console.aws.amazon.com",
-            };
             let lines = line.map(|line| format!("&lines={line}-{line}")).unwrap_or_default();
             let path = format!("codesuite/codecommit/repositories/{name}/browse/{commit}/--/{file}");
-            format!("https://{region}.{console}/{path}?region={region}{lines}")
+            format!("{}/{path}?region={region}{lines}", console(settings))
         }
     })
+}
+
+/// The report's page in the S3 console, which asks for a sign-in and then offers to open it.
+pub fn report(settings: &Settings, repository: &RepositoryId, run: &RunId) -> String {
+    let (bucket, key) = (&settings.store_bucket, keys::report(repository, run));
+    format!("{}/s3/object/{bucket}?region={}&prefix={key}", console(settings), settings.region)
+}
+
+fn console(settings: &Settings) -> String {
+    let domain = match settings.partition.as_str() {
+        "aws-cn" => "console.amazonaws.cn",
+        "aws-us-gov" => "console.amazonaws-us-gov.com",
+        _ => "console.aws.amazon.com",
+    };
+    format!("https://{}.{domain}", settings.region)
 }
 
 /// Enterprise Server has its API under a path, and GitHub's own hosts under a subdomain.

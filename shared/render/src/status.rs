@@ -128,7 +128,7 @@ fn describe(standing: &Standing, entry: Option<&Entry>) -> (&'static str, String
                 failed.errors.first().map(failure::headline).unwrap_or_default()
             )
         }
-        Some((AttemptResult::Continue { .. }, _)) | None => String::new(),
+        Some((AttemptResult::Continue { .. } | AttemptResult::Previewed { .. }, _)) | None => String::new(),
     };
     match standing {
         Standing::Clean => {

@@ -61,7 +61,7 @@ fn any_text_fits_sns_and_forges_no_line() {
         summary: hostile.clone(),
         detail: hostile.clone(),
         address: Some(hostile),
-        location: None,
+        ..ErrorReport::default()
     };
     *failure = Failure { errors: vec![error; 9], ..failure.clone() }.bounded();
 

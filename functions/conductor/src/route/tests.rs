@@ -6,6 +6,8 @@ use super::*;
 const HINT: &str = include_str!("../../../../events/taken/hint.json");
 const BUILD: &str = include_str!("../../../../events/taken/codebuild-ended.json");
 const PUSH: &str = include_str!("../../../../events/taken/codecommit-push.json");
+const PULL: &str = include_str!("../../../../events/taken/codecommit-pull-request.json");
+const COMMENT: &str = include_str!("../../../../events/taken/codecommit-comment.json");
 const SWEEP: &str = include_str!("../../../../events/taken/sweep.json");
 
 fn routed(edit: impl FnOnce(&mut SqsMessage)) -> Route {
@@ -13,7 +15,7 @@ fn routed(edit: impl FnOnce(&mut SqsMessage)) -> Route {
         host,
         name: name.into(),
         branch: "main".into(),
-        bindings: Vec::new(),
+        ..Repository::default()
     };
     let repositories = [
         ("infra".into(), repository(Host::GitHub, "acme/infra")),
@@ -30,10 +32,14 @@ fn with_body(body: &str) -> Route {
 
 #[test]
 fn each_message_reaches_its_repositories() {
-    assert_eq!(routed(|_| {}), Route::Reconcile("infra".into()));
-    assert_eq!(with_body(BUILD), Route::Forward(vec!["infra".into()]));
-    assert_eq!(with_body(PUSH), Route::Forward(vec!["base".into()]));
-    assert_eq!(with_body(SWEEP), Route::Forward(vec!["base".into(), "infra".into()]));
+    assert_eq!(routed(|_| {}), Route::Reconcile(Group::deploys(&"infra".into())));
+    assert_eq!(with_body(BUILD), Route::Job("infra/3fa85f645717".parse().unwrap()));
+    assert_eq!(with_body(PUSH), Route::Forward(Group::deploys(&"base".into())));
+    for event in [PULL, COMMENT] {
+        assert_eq!(with_body(event), Route::Forward(Group::previews(&"base".into(), Change::Pull(42))));
+    }
+    assert_eq!(with_body(SWEEP), Route::Sweep { ask_host: true });
+    assert_eq!(with_body(&SWEEP.replace("09:30", "09:31")), Route::Sweep { ask_host: false });
 }
 
 #[test]

@@ -32,8 +32,8 @@ fn signed(event: &str, body: &str) -> Decision {
 
 #[test]
 fn a_signed_push_is_enqueued_as_json_or_as_a_form() {
-    assert_eq!(decision(&sample(JSON)), Decision::Enqueue("infra".into()));
-    assert_eq!(decision(&sample(FORM)), Decision::Enqueue("infra".into()));
+    assert_eq!(decision(&sample(JSON)), Decision::Enqueue(Group::deploys(&"infra".into())));
+    assert_eq!(decision(&sample(FORM)), Decision::Enqueue(Group::deploys(&"infra".into())));
 }
 
 #[test]
@@ -66,4 +66,30 @@ fn other_events_repositories_and_refs_are_ignored() {
     assert_eq!(signed("ping", "{}"), Decision::OtherEvent("ping".into()));
     assert_eq!(push("refs/heads/main", "acme/other"), Decision::OtherRepository("acme/other".into()));
     assert_eq!(push("refs/tags/main", "acme/infra"), Decision::OtherRef("refs/tags/main".into()));
+}
+
+#[test]
+fn pull_requests_commands_and_merge_groups_go_to_their_own_groups() {
+    let event = |name, fields: &str| {
+        signed(name, &format!(r#"{{{fields},"repository":{{"full_name":"acme/infra"}}}}"#))
+    };
+    let to = |change| Decision::Enqueue(Group::previews(&"infra".into(), change));
+    let comment = |issue: &str, body: &str| {
+        event(
+            "issue_comment",
+            &format!(r#""action":"created","issue":{issue},"comment":{{"body":"{body}"}}"#),
+        )
+    };
+    assert_eq!(
+        event("pull_request", r#""action":"synchronize","pull_request":{"number":7}"#),
+        to(Change::Pull(7))
+    );
+    assert_eq!(comment(r#"{"number":7,"pull_request":{}}"#, "weir plan"), to(Change::Pull(7)));
+    assert_eq!(comment(r#"{"number":7,"pull_request":{}}"#, "looks good").answer().0, 200);
+    assert_eq!(comment(r#"{"number":7}"#, "weir plan").answer().0, 200);
+    let queue = "gh-readonly-queue/main/pr-7-abc";
+    assert_eq!(
+        event("merge_group", &format!(r#""merge_group":{{"head_ref":"refs/heads/{queue}"}}"#)),
+        to(Change::Branch(queue.into()))
+    );
 }

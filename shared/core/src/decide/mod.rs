@@ -66,6 +66,13 @@ pub enum Action {
     Host(HostAction),
 }
 
+impl Action {
+    /// The one action that is safe to repeat only after the host has been read again.
+    pub fn makes_comment(&self) -> bool {
+        matches!(self, Self::Host(HostAction::Comment(_, _, None)))
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Receipt {
     IndexRequested(u64),

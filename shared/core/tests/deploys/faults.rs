@@ -6,7 +6,7 @@ use weir_core::decide::{Action, Started, Tip};
 use weir_core::event::{Problem, What};
 use weir_core::failure::{Cause, Stage};
 use weir_core::index::{Diagnostic, Severity};
-use weir_core::job::{Claim, SavedPlan, Verdict};
+use weir_core::job::{Claim, Evidence, SavedPlan, Verdict};
 use weir_core::protocol::IndexFailure;
 use weir_core::settings::ApprovalMode::Auto;
 use weir_core::standing::Standing;
@@ -204,7 +204,10 @@ fn a_crash_after_any_effect_changes_only_the_timing() {
             for (build, id) in world.live_builds() {
                 let job = world.jobs.get_mut(&id).unwrap();
                 if job.claim(Claim { build: build.clone(), at: 0, state_tag: None }).is_ok() {
-                    assert_eq!(job.gate(&build, SavedPlan::default()), Ok(Verdict::Apply));
+                    assert_eq!(
+                        job.gate(&build, SavedPlan::default(), &Evidence::default()),
+                        Ok(Verdict::Apply)
+                    );
                     job.succeed(&build, [].into(), false).unwrap();
                     applied.push(job.order.target.id.to_string());
                 }

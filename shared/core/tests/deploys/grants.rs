@@ -77,7 +77,7 @@ fn a_remote_state_is_readable_within_one_binding_or_by_a_grant() {
             vec![StateRead { locations: vec![state(wanted)], ..StateRead::default() }];
         let rest = Binding { paths: vec!["**".into()], ..world.binding().clone() };
         let bindings = [world.binding().clone(), rest];
-        let grant = Grants::new(&world.index, &bindings, "states").grant(4, &world.index.targets[4])?;
+        let grant = Grants::new(&world.index, &bindings, "states").grant(4, &world.index.targets[4], None)?;
         Ok(grant
             .reads
             .into_iter()

@@ -2,7 +2,7 @@
 
 use weir_core::decide::Action;
 use weir_core::failure::Cause;
-use weir_core::job::{Denial, Outcome, SavedPlan, Verdict};
+use weir_core::job::{Denial, Evidence, Outcome, SavedPlan, Verdict};
 use weir_core::settings::ApprovalMode::Auto;
 use weir_core::standing::Standing;
 
@@ -87,7 +87,7 @@ fn a_newer_commit_cancels_a_plan_and_then_stops_its_build() {
     );
     let job = world.jobs.get_mut(&id).unwrap();
     assert_eq!(job.progress.outcome, Some(Outcome::Cancelled));
-    assert_eq!(job.gate(&build, SavedPlan::default()), Err(Denial::Ended));
+    assert_eq!(job.gate(&build, SavedPlan::default(), &Evidence::default()), Err(Denial::Ended));
     world.apply("app", "a");
     assert_eq!(world.standing("app"), Standing::Clean);
     assert!(world.alerts().is_empty());

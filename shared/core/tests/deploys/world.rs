@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use weir_core::admission::{Admission, Group};
+use weir_core::admission::Admission;
 use weir_core::build::{Build, BuildEnd};
 use weir_core::command::{Command, CommandRefusal, Inbox, Letter};
 use weir_core::decide::{Action, Observations, Receipt, Started, Tip, decide};
@@ -12,9 +12,9 @@ use weir_core::grant::Grants;
 use weir_core::hash::Hash;
 use weir_core::ids::{BuildId, JobId, RepositoryId};
 use weir_core::index::{Index, Target, Upstream};
-use weir_core::job::{Claim, Job, JobRef, SavedPlan, Verdict};
+use weir_core::job::{Claim, Evidence, Job, JobRef, SavedPlan, Verdict};
 use weir_core::ledger::Ledger;
-use weir_core::protocol::IndexFailure;
+use weir_core::protocol::{Group, IndexFailure};
 use weir_core::settings::{ApprovalMode, Binding, Repository, Settings};
 use weir_core::standing::{Standing, positions};
 
@@ -146,6 +146,7 @@ impl World {
                 letters: &self.inbox.letters,
                 builds: &builds,
                 receipts: &receipts,
+                preview: None,
             };
             let (ledger, mut actions) = decide(self.ledger.clone(), &seen, self.now);
             actions.retain(|action| !tried.contains(action));
@@ -163,7 +164,9 @@ impl World {
     fn perform(&mut self, action: &Action) -> Option<Receipt> {
         self.performed.push(action.clone());
         Some(match action {
-            Action::RequestIndex(request) => Receipt::IndexRequested(request.serial),
+            Action::RequestIndex(serial) => Receipt::IndexRequested(*serial),
+            Action::Report(run) => Receipt::Reported(run.clone()),
+            Action::Host(_) => unreachable!("deploys do not write to the host"),
             Action::Close(order, closure) => {
                 let job =
                     self.jobs.entry(order.job.id.clone()).or_insert_with(|| Job::new((**order).clone()));
@@ -175,7 +178,7 @@ impl World {
                 return None;
             }
             Action::Admit(jobs) => {
-                let group = Group { repository: repository(), side_work: None };
+                let group = Group::deploys(&repository());
                 let granted = self.admission.ask(&group, jobs, self.settings.max_builds, self.now).jobs;
                 Receipt::Admitted { asked: jobs.clone(), granted }
             }
@@ -233,7 +236,7 @@ impl World {
         let (build, job) = self.claim(name);
         let plan =
             SavedPlan { job: job.order.job.id.clone(), digest: Hash::of(&changes), ..SavedPlan::default() };
-        let verdict = job.gate(&build, plan).unwrap();
+        let verdict = job.gate(&build, plan, &Evidence::default()).unwrap();
         if verdict != Verdict::Apply {
             self.finish(&build);
         }
@@ -266,8 +269,14 @@ impl World {
     }
 
     pub fn command(&mut self, by: &str, command: Command) -> Result<(), CommandRefusal> {
-        let letter =
-            Letter { number: 0, nonce: self.inbox.last.to_string(), by: by.into(), at: self.now, command };
+        let letter = Letter {
+            number: 0,
+            nonce: self.inbox.last.to_string(),
+            by: by.into(),
+            at: self.now,
+            author: None,
+            command,
+        };
         let number = self.inbox.post(letter, self.ledger.head.answered).unwrap();
         self.hint();
         self.ledger.head.answers[&number].clone().map_or(Ok(()), Err)

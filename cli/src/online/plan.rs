@@ -1,0 +1,105 @@
+//! `weir plan --ref`.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail, ensure};
+use weir_aws::ledgers;
+use weir_core::command::Command;
+use weir_core::decide::{PreviewObservations, Survey};
+use weir_core::keys;
+use weir_core::preview::change::Change;
+use weir_core::preview::registry::Deploys;
+use weir_core::preview::rows::State;
+use weir_core::preview::view::{Verdict, View};
+use weir_core::protocol::Group;
+use weir_render::comment::words;
+use weir_render::{alert, text};
+
+use super::installation::Installation;
+use super::orders::{pause, post};
+use super::show::{Shown, read_job};
+use crate::output::{print, print_json};
+
+/// Long enough to fetch and index a large repository.
+const PATIENCE: Duration = Duration::from_mins(10);
+
+pub async fn plan(installation: &Installation, reference: &str, json: bool) -> Result<()> {
+    let [repository] = installation.repositories.as_slice() else {
+        bail!("choose a repository with --repository")
+    };
+    let branch = reference.strip_prefix("refs/heads/").unwrap_or(reference);
+    ensure!(
+        branch != installation.settings.repositories[repository].branch,
+        "{branch} is the deploy branch; `weir status` shows how it stands"
+    );
+    let change = Change::Branch(branch.to_owned());
+    let group = Group::previews(repository, change.clone());
+    let number = post(installation, &group, &Command::Plan).await?;
+
+    let sent = Instant::now();
+    while ledgers::head(&installation.store, &group).await?.answered < number {
+        ensure!(sent.elapsed() < PATIENCE, "the conductor has not answered; check its log in CloudWatch");
+        pause(sent).await;
+    }
+    let mut said = String::new();
+    let view = loop {
+        let view = read_view(installation, &group, &change).await?;
+        let view = view
+            .filter(|view| view.verdict != Verdict::Closed)
+            .with_context(|| format!("{repository} has no branch {branch}; push it first"))?;
+        if !view.verdict.is_pending() {
+            break view;
+        }
+        let progress = words::verdict(&view).1;
+        if progress != said {
+            eprintln!("{progress}");
+            said = progress;
+        }
+        pause(sent).await;
+    };
+    if json {
+        print_json(&view)?;
+    } else {
+        print(&describe(installation, &group, &view).await?)?;
+    }
+    ensure!(matches!(view.verdict, Verdict::Ready | Verdict::NothingAffected), "{}", words::verdict(&view).1);
+    Ok(())
+}
+
+async fn read_view(installation: &Installation, group: &Group, change: &Change) -> Result<Option<View>> {
+    let (settings, deploy_group) = (&installation.settings, Group::deploys(&group.repository));
+    let ((ledger, index), (deployed, deploy_index)) =
+        tokio::try_join!(installation.read(group), installation.read(&deploy_group))?;
+    let registry = installation.store.read(&keys::registry(&group.repository)).await?.unwrap_or_default();
+    let deploys = Deploys { ledger: &deployed, index: deploy_index.as_ref() };
+    let seen = PreviewObservations { change, host: None, deploys, caught_up: false, registry: &registry };
+    let survey = Survey::new(settings, &settings.repositories[&group.repository], &seen, index.as_ref());
+    Ok(ledger.head.thread.as_ref().map(|thread| survey.view(&ledger, thread)))
+}
+
+async fn describe(installation: &Installation, group: &Group, view: &View) -> Result<String> {
+    let mut parts = vec![format!("{}\n", words::verdict(view).1)];
+    parts.extend(view.trouble.iter().map(|trouble| text::field("Error", trouble)));
+    parts.extend(view.conflicts.iter().map(|path| text::field("Merge", path)));
+    parts.extend(view.diagnostics.iter().map(|diagnostic| alert::diagnostic(diagnostic, None)));
+    parts.extend(view.removed.iter().map(|id| text::field("Removed", id.as_str())));
+    for target in &view.targets {
+        let mut part =
+            format!("{}: {}\n", text::line(target.id.as_str()), words::preview(&target.preview, text::line));
+        if let State::Held(held) = &target.preview {
+            part.extend(held.iter().map(|code| {
+                text::field(
+                    "Runs",
+                    &format!("{}: {} in {}", words::code_kind(code.kind), code.name, code.file),
+                )
+            }));
+        }
+        if let Some(job) = &target.job {
+            part += &Shown::read(installation, read_job(installation, &group.repository, job).await?)
+                .await?
+                .text(installation);
+        }
+        parts.push(part);
+    }
+    Ok(parts.join("\n"))
+}

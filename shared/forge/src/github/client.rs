@@ -1,0 +1,255 @@
+//! Signs in to GitHub as an App, and makes calls. Nothing is repeated: a second POST could double a comment.
+
+use std::collections::HashMap;
+use std::sync::{Mutex, MutexGuard};
+use std::time::Duration;
+
+use jsonwebtoken::{Algorithm, EncodingKey, Header};
+use reqwest::header::{ETAG, HeaderMap, HeaderValue, IF_NONE_MATCH};
+use reqwest::{Method, RequestBuilder, Response, StatusCode};
+use secrecy::{ExposeSecret, SecretString};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+use weir_aws::parameters::Parameters;
+use weir_aws::{Error, SdkConfig};
+use weir_core::ids::Time;
+
+use crate::Hosted;
+
+/// A token lasts an hour.
+const TOKEN_REUSE_SECONDS: u64 = 45 * 60;
+const PAGE_ITEMS: usize = 100;
+const MAX_PAGES: usize = 30;
+const MAX_CACHE_BYTES: usize = 32 << 20;
+/// GitHub's advice for a rate limit that names no time.
+const LIMIT_SECONDS: u64 = 60;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Scope {
+    Source,
+    PullRequests,
+}
+
+#[derive(Clone)]
+pub struct Token {
+    pub secret: SecretString,
+    /// The App's id or client id, whichever the operator stored.
+    pub app: String,
+    made: Time,
+}
+
+pub struct Client {
+    http: reqwest::Client,
+    parameters: Parameters,
+    tokens: Mutex<HashMap<(String, Scope), Token>>,
+    /// Answers by URL. Asking whether one has changed does not count against the rate limit.
+    cache: Mutex<HashMap<String, (HeaderValue, Vec<u8>)>>,
+}
+
+/// Calls below one repository, with a token for that repository alone.
+pub struct Session<'a> {
+    client: &'a Client,
+    hosted: Hosted<'a>,
+    scope: Scope,
+    pub token: Token,
+}
+
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().expect("no holder panics")
+}
+
+impl Client {
+    pub fn new(config: &SdkConfig) -> Result<Self, Error> {
+        let agent = concat!("weir/", env!("CARGO_PKG_VERSION"));
+        // Longer than the ten seconds after which GitHub itself gives a request up.
+        let http = reqwest::Client::builder()
+            .user_agent(agent)
+            .connect_timeout(Duration::from_secs(4))
+            .timeout(Duration::from_secs(12));
+        let http = http.build().map_err(|error| Error::caused("set up an HTTP client", &error))?;
+        Ok(Self {
+            http,
+            parameters: Parameters::new(config),
+            tokens: Mutex::default(),
+            cache: Mutex::default(),
+        })
+    }
+
+    pub async fn session<'a>(&'a self, hosted: Hosted<'a>, scope: Scope) -> Result<Session<'a>, Error> {
+        let key = (hosted.repository.name.clone(), scope);
+        let kept = locked(&self.tokens)
+            .get(&key)
+            .filter(|token| token.made + TOKEN_REUSE_SECONDS > weir_aws::now())
+            .cloned();
+        let token = match kept {
+            Some(token) => token,
+            None => self.token(hosted, scope).await?,
+        };
+        locked(&self.tokens).insert(key, token.clone());
+        Ok(Session { client: self, hosted, scope, token })
+    }
+
+    async fn token(&self, hosted: Hosted<'_>, scope: Scope) -> Result<Token, Error> {
+        #[derive(Deserialize)]
+        struct Installation {
+            id: u64,
+        }
+        #[derive(Deserialize)]
+        struct Issued {
+            token: SecretString,
+        }
+        let read = |name| self.parameters.read(&hosted.settings.name, name);
+        let (app, key) = tokio::try_join!(read("github/app-id"), read("github/private-key"))?;
+        let (app, name) = (app.expose_secret().to_owned(), &hosted.repository.name);
+        let jwt = jwt(&app, &key)
+            .map_err(|error| Error::caused("sign with the GitHub App's private key", &error))?;
+
+        let request = self.request(hosted, Method::GET, &format!("/repos/{name}/installation"), &jwt);
+        let action = format!("find the GitHub App's installation on {name} (is the App installed there?)");
+        let installation: Installation =
+            parse(&body(send(request, &action).await?, &action).await?, &action)?;
+
+        let permissions = match scope {
+            Scope::Source => json!({"contents": "read"}),
+            Scope::PullRequests => json!({"contents": "read", "pull_requests": "write", "checks": "write"}),
+        };
+        let action = format!("get a GitHub token for {name} with {permissions}");
+        let request = self.request(
+            hosted,
+            Method::POST,
+            &format!("/app/installations/{}/access_tokens", installation.id),
+            &jwt,
+        );
+        let request =
+            request.json(&json!({"repositories": [name.rsplit('/').next()], "permissions": permissions}));
+        let issued: Issued = parse(&body(send(request, &action).await?, &action).await?, &action)?;
+        Ok(Token { secret: issued.token, app, made: weir_aws::now() })
+    }
+
+    fn request(&self, hosted: Hosted, method: Method, path: &str, token: &str) -> RequestBuilder {
+        (self.http.request(method, format!("{}{path}", hosted.settings.github_api_url)))
+            .bearer_auth(token)
+            .header("accept", "application/vnd.github+json")
+            .header("x-github-api-version", "2022-11-28")
+    }
+}
+
+impl Session<'_> {
+    pub async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T, Error> {
+        let path = format!("/repos/{}{path}", self.hosted.repository.name);
+        let action = format!("read {path} from GitHub");
+        let known = locked(&self.client.cache).get(&path).cloned();
+        let condition = known.iter().map(|(tag, _)| (IF_NONE_MATCH, tag.clone())).collect();
+        let response = self.send(self.request(Method::GET, &path).headers(condition), &action).await?;
+        if let Some((_, bytes)) = known.filter(|_| response.status() == StatusCode::NOT_MODIFIED) {
+            return parse(&bytes, &action);
+        }
+        let tag = response.headers().get(ETAG).cloned();
+        let bytes = body(response, &action).await?;
+        let mut cache = locked(&self.client.cache);
+        if cache.values().map(|(_, bytes)| bytes.len()).sum::<usize>() > MAX_CACHE_BYTES {
+            cache.clear();
+        }
+        cache.extend(tag.map(|tag| (path, (tag, bytes.clone()))));
+        parse(&bytes, &action)
+    }
+
+    /// `None` for 404, and for the 409 of a repository with no commits.
+    pub async fn find<T: DeserializeOwned>(&self, path: &str) -> Result<Option<T>, Error> {
+        match self.get(path).await {
+            Err(error) if matches!(error.status, Some(404 | 409)) => Ok(None),
+            result => result.map(Some),
+        }
+    }
+
+    pub async fn list<T: DeserializeOwned>(&self, path: &str) -> Result<Vec<T>, Error> {
+        let (mut items, joint) = (Vec::new(), if path.contains('?') { '&' } else { '?' });
+        for page in 1..=MAX_PAGES {
+            items.extend(
+                self.get::<Vec<T>>(&format!("{path}{joint}per_page={PAGE_ITEMS}&page={page}")).await?,
+            );
+            if items.len() < page * PAGE_ITEMS {
+                return Ok(items);
+            }
+        }
+        Err(Error::new(
+            format!("list {path} on GitHub"),
+            format!("it has more than {} items", MAX_PAGES * PAGE_ITEMS),
+        ))
+    }
+
+    /// Patches `existing`, or else posts to `collection`. Returns the id of what was written.
+    pub async fn write(
+        &self,
+        collection: &str,
+        existing: Option<String>,
+        content: &Value,
+    ) -> Result<u64, Error> {
+        #[derive(Deserialize)]
+        struct Written {
+            id: u64,
+        }
+        let method = if existing.is_some() { Method::PATCH } else { Method::POST };
+        let path =
+            format!("/repos/{}{}", self.hosted.repository.name, existing.as_deref().unwrap_or(collection));
+        let action = format!("write {path} on GitHub");
+        let response = self.send(self.request(method, &path).json(content), &action).await?;
+        parse::<Written>(&body(response, &action).await?, &action).map(|written| written.id)
+    }
+
+    fn request(&self, method: Method, path: &str) -> RequestBuilder {
+        self.client.request(self.hosted, method, path, self.token.secret.expose_secret())
+    }
+
+    async fn send(&self, request: RequestBuilder, action: &str) -> Result<Response, Error> {
+        let result = send(request, action).await;
+        if result.as_ref().is_err_and(|error| error.status == Some(401)) {
+            locked(&self.client.tokens).remove(&(self.hosted.repository.name.clone(), self.scope));
+        }
+        result
+    }
+}
+
+/// Backdated for clock drift, and within GitHub's limit of ten minutes.
+fn jwt(app: &str, key: &SecretString) -> jsonwebtoken::errors::Result<String> {
+    let claims = json!({"iss": app, "iat": weir_aws::now() - 60, "exp": weir_aws::now() + 8 * 60});
+    jsonwebtoken::encode(
+        &Header::new(Algorithm::RS256),
+        &claims,
+        &EncodingKey::from_rsa_pem(key.expose_secret().as_bytes())?,
+    )
+}
+
+async fn send(request: RequestBuilder, action: &str) -> Result<Response, Error> {
+    let response = request.send().await.map_err(|error| Error::caused(action, &error).transient())?;
+    let status = response.status();
+    if status.is_success() || status == StatusCode::NOT_MODIFIED {
+        return Ok(response);
+    }
+    let retry_after = matches!(status.as_u16(), 403 | 429).then(|| wait_seconds(response.headers()));
+    let answer: Value = response.json().await.unwrap_or_default();
+    let mut error = Error::new(
+        action,
+        format!("HTTP {status}: {}", answer["message"].as_str().unwrap_or("no reason given")),
+    );
+    (error.status, error.retry_after) = (Some(status.as_u16()), retry_after);
+    error.transient = retry_after.is_some() || status.is_server_error() || status == StatusCode::UNAUTHORIZED;
+    Err(error)
+}
+
+fn wait_seconds(headers: &HeaderMap) -> u64 {
+    let number = |name: &str| headers.get(name)?.to_str().ok()?.parse::<u64>().ok();
+    let reset = number("x-ratelimit-reset").filter(|_| number("x-ratelimit-remaining") == Some(0));
+    number("retry-after")
+        .or(reset.map(|reset| reset.saturating_sub(weir_aws::now())))
+        .unwrap_or(LIMIT_SECONDS)
+}
+
+async fn body(response: Response, action: &str) -> Result<Vec<u8>, Error> {
+    response.bytes().await.map(Vec::from).map_err(|error| Error::caused(action, &error).transient())
+}
+
+fn parse<T: DeserializeOwned>(bytes: &[u8], action: &str) -> Result<T, Error> {
+    serde_json::from_slice(bytes).map_err(|error| Error::caused(action, &error))
+}
