@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import socket
 import subprocess
 import sys
@@ -21,13 +22,26 @@ class SandboxError(Exception):
 
 def run(*command: str | Path, env: dict[str, str], cwd: Path | None = None) -> str:
     """Returns the command's output, or raises it."""
-    result = subprocess.run(
-        command, env=env, cwd=cwd, stdin=subprocess.DEVNULL, capture_output=True, text=True
+    process = subprocess.Popen(
+        command,
+        env=env,
+        cwd=cwd,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
     )
-    if result.returncode:
+    try:
+        output, errors = process.communicate()
+    except KeyboardInterrupt:
+        # The whole group, because a provider outlives a `tofu` that is killed alone.
+        os.killpg(process.pid, signal.SIGKILL)
+        raise
+    if process.returncode:
         line = " ".join(map(str, command))
-        raise SandboxError(f"`{line}` failed:\n{result.stdout[-3000:]}{result.stderr}")
-    return result.stdout
+        raise SandboxError(f"`{line}` failed:\n{output[-3000:]}{errors}")
+    return output
 
 
 class Cloud(Layout):

@@ -13,6 +13,7 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 
 from sandbox.cloud import Cloud, SandboxError, run
 from sandbox.layout import GITHUB_OWNER, PROJECT, ROOT_CREDENTIALS, Host
+from sandbox.waiting import until
 
 MAX_BUILDS = 4
 _APP_ID = "1001"
@@ -46,6 +47,23 @@ class Deployment:
 
     def environment(self, user: str = "approver") -> dict[str, str]:
         return self.cloud.environment() | self.users[user]
+
+    def drain(self) -> None:
+        """Waits until the conductor has taken every hint."""
+        sqs = self.cloud.client("sqs")
+        url = sqs.get_queue_url(QueueName="weir-hints.fifo")["QueueUrl"]
+        counts = ["ApproximateNumberOfMessages", "ApproximateNumberOfMessagesNotVisible"]
+
+        def is_empty() -> bool:
+            found = sqs.get_queue_attributes(QueueUrl=url, AttributeNames=counts)["Attributes"]
+            return all(found[count] == "0" for count in counts)
+
+        until("the queue of hints to empty", is_empty)
+
+    def sweep(self) -> None:
+        """Fires the timer, and waits for the conductor to look at every repository."""
+        self.cloud.control("sweep")
+        self.drain()
 
     def webhook_secret(self) -> str:
         name = self.weir["github_parameters"]["webhook-secret"]

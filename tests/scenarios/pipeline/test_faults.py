@@ -104,21 +104,26 @@ def test_a_doubled_start_applies_once(cloud, repository):
 
 
 @pytest.mark.alone
-def test_the_sweep_makes_up_for_lost_build_events(cloud, repository):
+def test_the_sweep_makes_up_for_lost_build_events(cloud, deployment, repository):
     with cloud.fault("drop-event", "aws.codebuild", repository.name) as dropped:
         (job,) = hold(cloud, repository, component("app", value("one")))
+        deployment.drain()
         cloud.control("kill_build", build=job.builds[0]["id"], status="FAULT")
-        until("the event to be lost", lambda: cloud.control("strikes", fault=dropped))
-        until(
-            "a sweep to replace the build", lambda: cloud.control("sweep") or repository.jobs()[1:]
-        )
-        until("a sweep to see it end", lambda: cloud.control("sweep") or repository.is_settled())
+        until("its event to be lost", lambda: cloud.control("strikes", fault=dropped) == 1)
+        deployment.drain()
+        assert len(repository.jobs()) == 1
+
+        deployment.sweep()
+        assert len(repository.jobs()) == 2
+        until("the next event to be lost", lambda: cloud.control("strikes", fault=dropped) == 2)
+        deployment.sweep()
+    assert repository.is_settled()
     assert repository.output("app") == "one"
     assert repository.alerts() == []
 
 
 @pytest.mark.alone
-def test_a_quota_refusal_is_a_wait_and_not_an_attempt(cloud, repository):
+def test_a_quota_refusal_is_a_wait_and_not_an_attempt(cloud, deployment, repository):
     def refusals():
         return cloud.control("count_calls", action="codebuild:StartBuild", status=400)
 
@@ -126,12 +131,13 @@ def test_a_quota_refusal_is_a_wait_and_not_an_attempt(cloud, repository):
     cloud.control("set_quota", quota=0)
     try:
         repository.push(component("app", value("one")))
-        until(
-            "more refusals than attempts", lambda: cloud.control("sweep") or refusals() > before + 4
-        )
+        until("the first refusal", lambda: refusals() > before)
+        for _ in range(3):
+            deployment.sweep()
+        assert refusals() >= before + 4
     finally:
         cloud.control("set_quota", quota=DEFAULT_QUOTA)
-    cloud.control("sweep")
+    deployment.sweep()
     repository.settle()
     assert [event["kind"] for event in repository.events()] == ["target_applied"]
     assert repository.output("app") == "one"

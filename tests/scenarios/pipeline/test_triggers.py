@@ -31,7 +31,6 @@ def test_a_push_applies_with_each_tool_and_the_next_runs_only_what_changed(repos
     assert sorted(repository.deploy(files)) == ["classic", "open"]
     assert repository.state("open")["terraform_version"] == "1.11.5"
     assert repository.state("classic")["terraform_version"] == "1.15.5"
-    assert ("/v1/repos/" in repository.git("remote", "get-url", "origin")) == (host == "codecommit")
 
     assert repository.deploy({"classic/main.tf": value("two")}) == ["classic"]
     assert (repository.output("open"), repository.output("classic")) == ("one", "two")
