@@ -21,6 +21,7 @@ _UNDERSTOOD = {
     "projectName",
     "idempotencyToken",
     "imageOverride",
+    "imagePullCredentialsTypeOverride",
     "timeoutInMinutesOverride",
     "environmentVariablesOverride",
 }
