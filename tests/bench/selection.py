@@ -1,6 +1,7 @@
 """`weir affected` against `terragrunt find`, and against itself at ten times the size."""
 
 import json
+import re
 import sys
 from pathlib import Path
 
@@ -14,7 +15,9 @@ WEIR = ["weir", "affected", "--base", "HEAD~1", "--head", "HEAD", "--json"]
 
 def terragrunt(selector: str, repository: Path, expected: set[str]) -> Run:
     run, output = measure(["terragrunt", "find", "--filter", selector], repository)
-    if different := set(output.split()) ^ expected:
+    # Now and then it names a unit by its path in one of its own temporary work trees.
+    found = {re.sub(r".*/terragrunt-worktree-[^/]*/", "", unit) for unit in output.split()}
+    if different := found ^ expected:
         raise SystemExit(f"Weir and Terragrunt disagree on {selector}: {sorted(different)}")
     return run
 

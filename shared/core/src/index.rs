@@ -17,7 +17,8 @@ pub struct Index {
     pub targets: Vec<Target>,
     pub diagnostics: Vec<Diagnostic>,
     /// Directories (`.` for all) whose targets cannot be known at this commit, because their
-    /// `weir.toml` is broken. Targets below them have not been removed.
+    /// `weir.toml`, or a file that may have held a backend, is broken. Targets below them have not
+    /// been removed.
     pub unknown: Vec<String>,
 }
 

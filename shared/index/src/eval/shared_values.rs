@@ -40,7 +40,7 @@ pub struct StateReference {
     pub site: Site,
     /// May have holes.
     pub location: StateLocation,
-    pub outputs: BTreeSet<String>,
+    pub outputs: Vec<String>,
 }
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -130,9 +130,9 @@ impl Evaluator<'_> {
         let module = Arc::clone(&self.scopes[context.scope].module);
         let name = block.label(1);
         let used = module.outputs_used.iter().filter(|(state, _)| state == name || state == "*");
-        let mut outputs: BTreeSet<_> = used.map(|(_, output)| output.clone()).collect();
-        if outputs.contains("*") || !module.damage.is_empty() {
-            outputs = BTreeSet::from(["*".to_owned()]);
+        let mut outputs: Vec<_> = used.map(|(_, output)| output.clone()).collect();
+        if outputs.iter().any(|output| output == "*") || !module.damage.is_empty() {
+            outputs = vec!["*".to_owned()];
         }
 
         let has_credentials = config.alternatives().iter().any(|config| {

@@ -1,7 +1,9 @@
 //! Matches remote states to backends, and parameters' readers to their writers.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::OnceLock;
 
+use rayon::prelude::*;
 use weir_core::index::IndexOptions;
 use weir_core::settings::Bindings;
 use weir_core::state::StateLocation;
@@ -80,31 +82,40 @@ fn searchable(state: &StateLocation, key: &str) -> String {
 }
 
 fn link_states(drafts: &[Draft], edges: &mut Vec<Edge>) {
-    let states = drafts.iter().enumerate().filter_map(|(position, draft)| {
-        let state = draft.state()?;
-        Some((searchable(&state, &offline::as_holes(&state.key)), (position, state)))
-    });
-    let catalogue = Catalogue::new(states.collect());
-    for (position, draft) in drafts.iter().enumerate() {
-        for reference in draft.shared.states.iter().filter(|reference| is_telling(&reference.location.key)) {
-            let wanted = &reference.location;
-            let mut found = catalogue.overlapping(&searchable(wanted, &wanted.key));
-            found.retain(|(_, (_, state))| {
-                pattern::overlap(&offline::as_holes(&wanted.bucket), &offline::as_holes(&state.bucket))
-                    && pattern::overlap(&wanted.key, &offline::as_holes(&state.key))
-                    && offline::could_be(&wanted.key, &state.key)
-            });
-            prefer(&mut found, |(_, (_, state))| state.bucket == wanted.bucket);
-            prefer(&mut found, |(_, (_, state))| state.key == wanted.key);
-            let reads: BTreeSet<_> =
-                reference.outputs.iter().map(|output| format!("output:{output}")).collect();
-            for (_, (upstream, _)) in found.into_iter().filter(|(_, (upstream, _))| *upstream != position) {
-                let edge =
-                    Edge::new(position, *upstream, EdgeKind::RemoteState, Some(reference.site.clone()));
-                edges.push(Edge { reads: reads.clone(), ..edge });
-            }
-        }
+    let states: Vec<_> =
+        drafts.iter().enumerate().filter_map(|(position, draft)| Some((position, draft.state()?))).collect();
+    let mut exact = HashMap::<_, Vec<_>>::new();
+    for (position, state) in &states {
+        exact.entry(state).or_default().push(*position);
     }
+    let catalogue = OnceLock::new();
+    let owners = |wanted: &StateLocation| {
+        if let Some(owners) = exact.get(wanted) {
+            return owners.clone();
+        }
+        let named =
+            states.iter().map(|entry| (searchable(&entry.1, &offline::as_holes(&entry.1.key)), entry));
+        let catalogue = catalogue.get_or_init(|| Catalogue::new(named.collect()));
+        let mut found = catalogue.overlapping(&searchable(wanted, &wanted.key));
+        found.retain(|(_, (_, state))| {
+            pattern::overlap(&offline::as_holes(&wanted.bucket), &offline::as_holes(&state.bucket))
+                && pattern::overlap(&wanted.key, &offline::as_holes(&state.key))
+                && offline::could_be(&wanted.key, &state.key)
+        });
+        prefer(&mut found, |(_, (_, state))| state.bucket == wanted.bucket);
+        prefer(&mut found, |(_, (_, state))| state.key == wanted.key);
+        found.into_iter().map(|(_, (owner, _))| *owner).collect()
+    };
+    edges.par_extend(drafts.par_iter().enumerate().flat_map_iter(|(position, draft)| {
+        let telling = draft.shared.states.iter().filter(|reference| is_telling(&reference.location.key));
+        telling.flat_map(move |reference| {
+            let others = owners(&reference.location).into_iter().filter(move |owner| *owner != position);
+            others.map(move |owner| Edge {
+                reads: reference.outputs.iter().map(|output| format!("output:{output}")).collect(),
+                ..Edge::new(position, owner, EdgeKind::RemoteState, Some(reference.site.clone()))
+            })
+        })
+    }));
 }
 
 /// A parameter's account and region, each where known.
@@ -149,7 +160,7 @@ fn link_parameters(drafts: &[Draft], options: &IndexOptions, edges: &mut Vec<Edg
                 if *writer != position && (is_local(*writer) || !local.contains(name)) {
                     let edge = Edge::new(position, *writer, EdgeKind::Parameter, Some(read.site.clone()));
                     let reads = format!("parameter:{}", pattern::starred(&offline::as_holes(&read.name)));
-                    edges.push(Edge { reads: BTreeSet::from([reads]), ..edge });
+                    edges.push(Edge { reads: vec![reads], ..edge });
                 }
             }
         }

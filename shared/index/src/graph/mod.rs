@@ -4,7 +4,7 @@ mod declared;
 mod inferred;
 mod order;
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::fmt;
 use std::hash::Hash;
 
@@ -55,14 +55,14 @@ pub struct Edge {
     pub upstream: usize,
     pub kind: EdgeKind,
     pub site: Option<Site>,
-    pub reads: BTreeSet<String>,
+    pub reads: Vec<String>,
     /// Dropped from the target's upstreams to break a cycle.
     pub dropped: bool,
 }
 
 impl Edge {
     fn new(target: usize, upstream: usize, kind: EdgeKind, site: Option<Site>) -> Self {
-        Self { target, upstream, kind, site, reads: BTreeSet::new(), dropped: false }
+        Self { target, upstream, kind, site, reads: Vec::new(), dropped: false }
     }
 }
 

@@ -134,6 +134,7 @@ impl Reader<'_> {
         let mut file = Block::default();
         self.fill(&mut file, &body, &Block::default());
         self.outline.attributes.append(&mut file.attributes);
+        self.outline.blocks.reserve_exact(file.blocks.len());
         self.outline.blocks.append(&mut file.blocks);
         Ok(())
     }
