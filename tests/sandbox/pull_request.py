@@ -1,13 +1,14 @@
 """A pull request on either host: act on it as people do, then read what Weir wrote."""
 
-import contextlib
-from collections.abc import Mapping
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 from sandbox.cloud import SandboxError
 from sandbox.gateway.merging import Method
 from sandbox.layout import DEVELOPER, FORK_SUFFIX
-from sandbox.repository import Repository
+from sandbox.repository import Job, Repository
 from sandbox.waiting import until
 from sandbox.worktree import Worktree
 
@@ -81,7 +82,29 @@ class PullRequest(Branch):
         earlier = len(self.repository.jobs())
         self.merge(method)
         self.repository.settle()
-        return [job.target for job in self.repository.jobs()[earlier:]]
+        return [job.target for job in self.repository.jobs()[earlier:] if not job.change]
+
+    def jobs(self) -> list[Job]:
+        return [job for job in self.repository.jobs() if job.change == {"pull": self.number}]
+
+    def watch(self) -> dict[str, Any]:
+        """Its entry among the changes that Weir follows; empty if it has none."""
+        registry = self.repository.document(f"reviews/{self.repository.name}/registry.json")
+        watches = registry.get("watches", [])
+        return next((each for each in watches if each["change"] == {"pull": self.number}), {})
+
+    def previewed(self, *texts: str) -> str:
+        """Waits for the last commit's verdict and `texts`, and for Weir to be idle here."""
+        comment = self.shows(f"Commit `{self.git('rev-parse', 'HEAD')[:8]}`", *texts)
+        until(f"pull request {self.number} to be idle", lambda: not self.watch().get("busy", True))
+        return comment
+
+    def ask(self, command: str, by: str = _AUTHOR) -> str:
+        """Comments a command, other than that person's last, and returns Weir's reply."""
+        self.say(command, by)
+        newest = rf"newest first\n\n- `{re.escape(command)}` from `\S*[:/]{by}`: (?!on its way)(.+)"
+        with self._explained(f"no reply to `{command}`"):
+            return until("a reply", lambda: re.search(newest, self.comment()))[1]
 
     def comments(self) -> list[dict[str, Any]]:
         """Weir's own, each with all its `versions`."""
@@ -95,13 +118,19 @@ class PullRequest(Branch):
             raise SandboxError(f"Weir made {len(comments)} comments on one pull request.")
         return str(comments[0]["versions"][-1]) if comments else ""
 
-    def shows(self, *texts: str, seconds: float = 120) -> str:
+    def shows(self, *texts: str) -> str:
         """Waits until the comment holds all of `texts`, and returns it."""
 
         def showing() -> str | None:
             comment = self.comment()
             return comment if all(text in comment for text in texts) else None
 
-        with contextlib.suppress(SandboxError):
-            return until("the comment", showing, seconds)
-        raise SandboxError(f"The comment never showed {texts}. It is:\n\n{self.comment()}")
+        with self._explained(f"not all of {texts}"):
+            return until("the comment", showing)
+
+    @contextmanager
+    def _explained(self, lack: str) -> Iterator[None]:
+        try:
+            yield
+        except SandboxError as error:
+            raise SandboxError(f"{error} The comment has {lack}:\n\n{self.comment()}") from None

@@ -16,13 +16,17 @@ _ALERTING = ("Target Failed", "Deploy Blocked", "Approval Needed")
 
 @dataclass(frozen=True)
 class Job:
-    """A job that got a build. `builds` are as `gateway.control.Control.builds` describes them."""
+    """A job that got a build. `builds` are as `gateway.control.Control.builds` describes them.
+
+    `change` is the pull request or branch that it previews.
+    """
 
     id: str
     target: str
     commit: str
     progress: dict[str, Any]
     builds: list[dict[str, Any]]
+    change: dict[str, Any] | None
 
 
 class Repository(Worktree):
@@ -68,7 +72,7 @@ class Repository(Worktree):
             document = self.document(f"jobs/{name}.json")
             order, progress = document["order"], document["progress"]
             target, commit = order["target"]["id"], order["commit"]["id"]
-            jobs.append(Job(order["job"]["id"], target, commit, progress, builds))
+            jobs.append(Job(order["job"]["id"], target, commit, progress, builds, order["change"]))
         return jobs
 
     def events(self, *kinds: str) -> list[dict[str, Any]]:

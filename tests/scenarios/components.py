@@ -85,3 +85,20 @@ class Pause:
 
     def arrivals(self):
         return len(self._reached.read_text())
+
+
+class Outside:
+    """A value that plans read from outside the repository, and that Weir does not follow."""
+
+    def __init__(self, cloud, repository):
+        self._file = cloud.shared / f"{repository.name}.tfstate"
+        self.blocks = f"""
+data "terraform_remote_state" "outside" {{
+  backend = "local"
+  config  = {{ path = "/shared/{self._file.name}" }}
+}}
+""" + value("${data.terraform_remote_state.outside.outputs.text}")
+
+    def set(self, text):
+        outputs = {"text": {"value": text, "type": "string"}}
+        self._file.write_text(json.dumps({"version": 4, "serial": 1, "outputs": outputs}))

@@ -71,6 +71,9 @@ class People:
     def comment(self, pull: Pull, text: str, by: str) -> None:
         self._sites[pull.host].announce_comment(pull, pull.add_comment(by, text), "created")
 
+    def redeliver(self, pull: Pull) -> None:
+        self._sites[pull.host].announce(pull, "opened", pull.author)
+
     def delete_comment(self, pull: Pull, comment: int) -> None:
         (found,) = (each for each in pull.comments if each.id == comment)
         found.deleted = True

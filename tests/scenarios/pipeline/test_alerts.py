@@ -1,11 +1,11 @@
 import json
-from pathlib import Path
 
 import pytest
 
 from sandbox.layout import ACCOUNT
 from sandbox.worktree import AUTHOR_NAME
 from scenarios.components import component, script, value
+from scenarios.records import records
 
 TOOLS = ["opentofu", "terraform"]
 
@@ -50,9 +50,7 @@ def test_a_broken_weir_toml_alerts_once_and_runs_nothing_until_it_is_fixed(repos
 
 
 @pytest.mark.parametrize("tool", TOOLS)
-def test_a_sensitive_value_reaches_no_alert_event_ledger_or_log(
-    cloud, deployment, repository, tool
-):
+def test_a_sensitive_value_reaches_no_alert_event_ledger_or_log(deployment, repository, tool):
     secret = f"hunter2-{repository.name[::-1]}"
     declared = f'variable "password" {{\n  default   = "{secret}"\n  sensitive = true\n}}\n'
     unmarked = "${nonsensitive(var.password)}"
@@ -73,31 +71,12 @@ resource "terraform_data" "login" {{
     (alert,) = repository.alerts()
     assert "terraform_data.login[" in alert.message
 
-    s3, store = cloud.client("s3"), deployment.weir["store_bucket"]
-    places = {
+    places = records(deployment, repository, "ledgers", "jobs") | {
         "alert": str(alert),
         "events": json.dumps(repository.events()),
         "status": repository.weir("status").stdout,
         "show": repository.weir("show", "publishes").stdout,
-        "function logs": json.dumps(function_logs(cloud)),
     }
-    for build in repository.builds():
-        places[build["id"]] = Path(build["log"]).read_text()
-    for prefix in ("ledgers", "jobs"):
-        listing = s3.list_object_versions(Bucket=store, Prefix=f"{prefix}/{repository.name}/")
-        for each in listing["Versions"]:
-            stored = s3.get_object(Bucket=store, Key=each["Key"], VersionId=each["VersionId"])
-            places[f"{each['Key']} {each['VersionId']}"] = stored["Body"].read().decode()
     assert all(places.values())
     assert repository.name in places["function logs"]
     assert [place for place, text in places.items() if secret in text] == []
-
-
-def function_logs(cloud):
-    logs = cloud.client("logs")
-    groups = logs.describe_log_groups(logGroupNamePrefix="/aws/lambda/weir-")["logGroups"]
-    search = logs.get_paginator("filter_log_events")
-    pages = (
-        page for group in groups for page in search.paginate(logGroupName=group["logGroupName"])
-    )
-    return [event["message"] for page in pages for event in page["events"]]

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from sandbox.layout import ACCOUNT
-from scenarios.components import component, script, value
+from scenarios.components import Outside, component, script, value
 
 manual = pytest.mark.repository(approval="manual")
 APPROVER = f"arn:aws:iam::{ACCOUNT}:user/approver"
@@ -17,23 +17,6 @@ def approve(repository):
     result = repository.weir("approve", "app", "--plan", waiting_plan(repository))
     assert result.returncode == 0, result.stderr
     repository.settle()
-
-
-class Outside:
-    """A value that plans read from outside the repository, and that Weir does not follow."""
-
-    def __init__(self, cloud, repository):
-        self._file = cloud.shared / f"{repository.name}.tfstate"
-        self.blocks = f"""
-data "terraform_remote_state" "outside" {{
-  backend = "local"
-  config  = {{ path = "/shared/{self._file.name}" }}
-}}
-""" + value("${data.terraform_remote_state.outside.outputs.text}")
-
-    def set(self, text):
-        outputs = {"text": {"value": text, "type": "string"}}
-        self._file.write_text(json.dumps({"version": 4, "serial": 1, "outputs": outputs}))
 
 
 @manual
