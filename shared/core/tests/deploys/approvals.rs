@@ -156,3 +156,17 @@ fn a_new_state_location_waits_even_in_auto() {
     world.push(&["app"], 1);
     assert_eq!(world.gate("app", "changes"), Verdict::Wait(WaitReason::StateMoved { from }));
 }
+
+#[test]
+fn a_commit_cannot_loosen_the_rule_for_its_own_changes() {
+    let mut world = World::converged(&["app"]);
+    world.target("app").approval = Some(Manual);
+    world.hint();
+    world.target("app").approval = None;
+    world.push(&["app"], 1);
+    assert_eq!(world.gate("app", "changes"), Verdict::Wait(WaitReason::Manual));
+    world.approve("app").unwrap();
+    world.apply("app", "a");
+    world.push(&["app"], 2);
+    assert_eq!(world.gate("app", "changes"), Verdict::Apply);
+}

@@ -4,4 +4,6 @@ mod approvals;
 mod faults;
 mod grants;
 mod order;
+mod previews;
+mod pull;
 mod world;

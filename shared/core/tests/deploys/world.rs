@@ -35,7 +35,7 @@ pub struct World {
     pub refusal: Option<Started>,
     pub now: u64,
     admission: Admission,
-    inbox: Inbox,
+    pub inbox: Inbox,
 }
 
 /// `"app<net"` reads the output `id` of `net`; `"app>net"` only runs after it.
@@ -53,7 +53,7 @@ pub fn target(spec: &str) -> Target {
     target
 }
 
-fn repository() -> RepositoryId {
+pub fn repository() -> RepositoryId {
     "infra".into()
 }
 
@@ -65,6 +65,7 @@ impl World {
             environments: vec!["*".into()],
             approval,
             approvers: vec![APPROVER.into()],
+            self_approval: true,
             ..Binding::default()
         };
         let repositories =
@@ -130,9 +131,7 @@ impl World {
 
     /// The conductor dies after this many effects; saving the ledger is one too.
     pub fn hint_until_crash(&mut self, mut effects: usize) {
-        let read = self.ledger.head.open.iter().filter_map(|open| self.jobs.get(open.id()));
-        let mut receipts: Vec<_> =
-            read.map(|job| Receipt::Job(job.order.job.id.clone(), job.progress.clone().into())).collect();
+        let mut receipts = self.read_jobs(&self.ledger);
         let (builds, mut tried) = (self.builds.clone(), Vec::new());
         let tip = self.tip.clone().unwrap_or(Tip::Index("tip".into()));
         loop {
@@ -152,7 +151,11 @@ impl World {
             actions.retain(|action| !tried.contains(action));
             let Some(left) = effects.checked_sub(1) else { return };
             self.ledger = ledger;
-            receipts = actions.iter().take(left).filter_map(|action| self.perform(action)).collect();
+            receipts = actions
+                .iter()
+                .take(left)
+                .filter_map(|action| self.perform(&Group::deploys(&repository()), action))
+                .collect();
             effects = left.saturating_sub(actions.len());
             if actions.is_empty() {
                 return;
@@ -161,7 +164,12 @@ impl World {
         }
     }
 
-    fn perform(&mut self, action: &Action) -> Option<Receipt> {
+    pub fn read_jobs(&self, ledger: &Ledger) -> Vec<Receipt> {
+        let jobs = ledger.head.open.iter().filter_map(|open| self.jobs.get(open.id()));
+        jobs.map(|job| Receipt::Job(job.order.job.id.clone(), job.progress.clone().into())).collect()
+    }
+
+    pub fn perform(&mut self, group: &Group, action: &Action) -> Option<Receipt> {
         self.performed.push(action.clone());
         Some(match action {
             Action::RequestIndex(serial) => Receipt::IndexRequested(*serial),
@@ -178,8 +186,7 @@ impl World {
                 return None;
             }
             Action::Admit(jobs) => {
-                let group = Group::deploys(&repository());
-                let granted = self.admission.ask(&group, jobs, self.settings.max_builds, self.now).jobs;
+                let granted = self.admission.ask(group, jobs, self.settings.max_builds, self.now).jobs;
                 Receipt::Admitted { asked: jobs.clone(), granted }
             }
             Action::Start(order) => {
