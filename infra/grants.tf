@@ -137,7 +137,7 @@ data "aws_iam_policy_document" "grant" {
     for_each = contains(["conductor", "indexer"], each.key) && length(local.codecommit_arns) > 0 ? ["codecommit"] : []
 
     content {
-      actions   = ["kms:Decrypt"]
+      actions   = each.key == "conductor" ? ["kms:Decrypt", "kms:Encrypt", "kms:GenerateDataKey*"] : ["kms:Decrypt"]
       resources = ["*"]
 
       condition {

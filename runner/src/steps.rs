@@ -17,7 +17,6 @@ use weir_core::index::Execution;
 use weir_core::job::{Access, Published, Verdict};
 use weir_core::keys::{self, Artifact};
 use weir_core::protocol::{Assignment, Sessions, Step};
-use weir_core::settings::ApprovalMode;
 use weir_plan::{Document, Masker, Quotes, Secrets, ToolError};
 
 use crate::link::Link;
@@ -36,6 +35,8 @@ struct Job<'a> {
     assignment: Assignment,
     tool: ToolRunner,
     secrets: RefCell<Secrets>,
+    /// Every value of the latest plan or state that was read.
+    values: RefCell<Secrets>,
     /// Locked for a whole renewal, so that a late plan session cannot replace the apply's.
     held: Mutex<Option<Held>>,
 }
@@ -64,7 +65,15 @@ pub async fn run(config: &SdkConfig, link: &Link) -> Result<(), Failure> {
         log: RefCell::default(),
         warnings: RefCell::default(),
     };
-    let job = Job { config, link, assignment, tool, secrets: RefCell::default(), held: Mutex::default() };
+    let job = Job {
+        config,
+        link,
+        assignment,
+        tool,
+        secrets: RefCell::default(),
+        values: RefCell::default(),
+        held: Mutex::default(),
+    };
     job.renew(Some(Access::Plan)).await?;
 
     let result = tokio::select! {
@@ -92,11 +101,10 @@ impl Job<'_> {
         let mut changeset = self.changeset(has_changes).await?;
         let order = &self.assignment.order;
         // Only a plan that a person may read on the git host needs this.
-        if !reused
-            && !changeset.is_empty()
-            && (order.change.is_some() || order.grant.approval != ApprovalMode::Auto)
-        {
-            changeset.quotable = self.quotable(&changeset).await?;
+        if !reused && (order.change.is_some() || (!changeset.is_empty() && order.can_wait())) {
+            let mut warnings = std::mem::take(&mut changeset.warnings);
+            changeset.quotable = self.keep_to_source(&changeset, &mut warnings).await?;
+            changeset.warnings = warnings;
         }
         let plan = async {
             if reused || order.change.is_some() {
@@ -167,7 +175,7 @@ impl Job<'_> {
             .await
             .map_err(|error| self.link.fault(error))?;
         let changeset = Document::read(&json).and_then(|plan| {
-            plan.collect_secrets(&mut self.secrets.borrow_mut());
+            self.learn(&plan);
             let masker = self.secrets.borrow().masker();
             let warnings = self.reports(&self.tool.warnings.borrow(), &masker);
             Ok(Changeset { warnings, ..plan.changeset(has_changes, &masker, &self.assignment.hash_key)? })
@@ -180,9 +188,20 @@ impl Job<'_> {
         errors.iter().map(|error| error.report(component, workspace::is_from_commit, masker)).collect()
     }
 
-    /// Searches the bundles and not the directory, where planning may have written anything.
-    async fn quotable(&self, changeset: &Changeset) -> Result<BTreeSet<String>, Failure> {
-        let (order, mut quotes) = (&self.assignment.order, Quotes::new(changeset));
+    fn learn(&self, document: &Document) {
+        document.collect_secrets(&mut self.secrets.borrow_mut());
+        self.values.replace(document.values());
+    }
+
+    /// Takes values that are not in the source out of the reports, and returns the strings that are.
+    /// It searches the bundles and not the directory, where planning may have written anything.
+    async fn keep_to_source(
+        &self,
+        changeset: &Changeset,
+        reports: &mut [ErrorReport],
+    ) -> Result<BTreeSet<String>, Failure> {
+        let (order, mut quotes) =
+            (&self.assignment.order, Quotes::new(changeset, reports, &self.values.borrow()));
         for value in self.execution().vars.values().chain(self.execution().env.values()) {
             quotes.search(value.as_bytes());
         }
@@ -195,7 +214,9 @@ impl Job<'_> {
                     .map_err(|error| self.link.fault(error))?;
             }
         }
-        Ok(quotes.into_found())
+        let quotable = quotes.into_found();
+        weir_plan::withhold(reports, &self.values.borrow(), &quotable);
+        Ok(quotable)
     }
 
     async fn apply(&self) -> Result<(), Failure> {
@@ -249,6 +270,9 @@ impl Job<'_> {
                 errors = errors.into_iter().map(ToolError::without_values).collect();
             }
             failure.errors.extend(self.reports(&errors, &self.secrets.borrow().masker()));
+            if self.assignment.order.change.is_some() {
+                self.keep_to_source(&Changeset::default(), &mut failure.errors).await?;
+            }
         }
         Err(failure)
     }
@@ -263,7 +287,7 @@ impl Job<'_> {
             _ => return Some(()),
         };
         let json = self.tool.read(&arguments::show(self.execution(), file)).await.ok()?;
-        Document::read(&json).ok()?.collect_secrets(&mut self.secrets.borrow_mut());
+        self.learn(&Document::read(&json).ok()?);
         Some(())
     }
 

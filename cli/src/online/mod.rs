@@ -40,6 +40,9 @@ pub enum Command {
     Plan {
         #[arg(long = "ref", value_name = "BRANCH")]
         reference: String,
+        /// Release the new code in this commit, which must be the branch's tip
+        #[arg(long, value_name = "SHA")]
+        commit: Option<String>,
     },
     /// Approve a target's waiting plan
     Approve(PlanChoice),
@@ -76,7 +79,7 @@ pub fn run(command: Command, scope: Scope, json: bool) -> Result<()> {
             Command::Show(choice) => show::show(&installation, &choice, json).await,
             Command::Logs(choice) => show::logs(&installation, &choice, json).await,
             Command::Open(choice) => open::open(&installation, &choice, json).await,
-            Command::Plan { reference } => plan::plan(&installation, &reference, json).await,
+            Command::Plan { reference, commit } => plan::plan(&installation, &reference, commit, json).await,
             Command::Approve(choice) => orders::decide(&installation, Decision::Approve, choice, json).await,
             Command::Reject(choice) => orders::decide(&installation, Decision::Reject, choice, json).await,
             Command::Retry { targets } => orders::retry(&installation, &targets, json).await,

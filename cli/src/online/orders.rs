@@ -125,7 +125,7 @@ async fn send(installation: &Installation, repository: &RepositoryId, command: &
 
 fn done(command: &Command) -> String {
     let sentence = match command {
-        Command::Plan => "The branch will be previewed.".to_owned(),
+        Command::Plan { .. } => "The branch will be previewed.".to_owned(),
         Command::Approve { target, plan } => {
             format!("Approved plan {plan} of {target}. `weir status` shows its apply.")
         }

@@ -7,6 +7,7 @@ use weir_aws::ledgers;
 use weir_core::command::Command;
 use weir_core::decide::{PreviewObservations, Survey};
 use weir_core::keys;
+use weir_core::preview::ask::Answer;
 use weir_core::preview::change::Change;
 use weir_core::preview::registry::Deploys;
 use weir_core::preview::rows::State;
@@ -23,7 +24,12 @@ use crate::output::{print, print_json};
 /// Long enough to fetch and index a large repository.
 const PATIENCE: Duration = Duration::from_mins(10);
 
-pub async fn plan(installation: &Installation, reference: &str, json: bool) -> Result<()> {
+pub async fn plan(
+    installation: &Installation,
+    reference: &str,
+    commit: Option<String>,
+    json: bool,
+) -> Result<()> {
     let [repository] = installation.repositories.as_slice() else {
         bail!("choose a repository with --repository")
     };
@@ -34,7 +40,7 @@ pub async fn plan(installation: &Installation, reference: &str, json: bool) -> R
     );
     let change = Change::Branch(branch.to_owned());
     let group = Group::previews(repository, change.clone());
-    let number = post(installation, &group, &Command::Plan).await?;
+    let number = post(installation, &group, &Command::Plan { commit }).await?;
 
     let sent = Instant::now();
     while ledgers::head(&installation.store, &group).await?.answered < number {
@@ -79,6 +85,14 @@ async fn read_view(installation: &Installation, group: &Group, change: &Change) 
 
 async fn describe(installation: &Installation, group: &Group, view: &View) -> Result<String> {
     let mut parts = vec![format!("{}\n", words::verdict(view).1)];
+    let refusal = view.replies.last().filter(|reply| reply.answer != Answer::Done);
+    parts.extend(refusal.map(|reply| text::field("Request", &words::answer(&reply.answer, text::line))));
+    if view.verdict == Verdict::Held {
+        parts.push(text::field(
+            "Next",
+            &format!("An approver who has read the code can add --commit {}", view.head),
+        ));
+    }
     parts.extend(view.trouble.iter().map(|trouble| text::field("Error", trouble)));
     parts.extend(view.conflicts.iter().map(|path| text::field("Merge", path)));
     parts.extend(view.diagnostics.iter().map(|diagnostic| alert::diagnostic(diagnostic, None)));

@@ -21,7 +21,7 @@ impl Broker {
         command: Command,
         nonce: String,
     ) -> Result<Response, Stop> {
-        if matches!(group.change, Some(Change::Branch(_))) != (command == Command::Plan)
+        if matches!(group.change, Some(Change::Branch(_))) != matches!(command, Command::Plan { .. })
             || matches!(group.change, Some(Change::Pull(_)))
         {
             return Err(Stop::refused(

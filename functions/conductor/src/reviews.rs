@@ -35,8 +35,11 @@ impl Reconciler<'_> {
         for sighting in sightings.pulls {
             let pull = sighting.pull;
             let Some(proposed) = self.hosted().proposed(&Change::Pull(pull)).await? else { continue };
+            if proposed.head != sighting.head {
+                continue;
+            }
             if proposed.phase == Phase::Merged {
-                let reviewers = self.hosted().reviewers(pull, &proposed).await?;
+                let reviewers = self.hosted().reviewers(pull, &proposed, sighting.pushed).await?;
                 return Ok(Some(Review {
                     pull,
                     author: proposed.author,

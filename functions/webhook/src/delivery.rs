@@ -51,6 +51,7 @@ struct Payload {
     pull_request: Option<Numbered>,
     issue: Option<Numbered>,
     comment: Option<Comment>,
+    sender: Option<User>,
 }
 
 #[derive(Deserialize)]
@@ -73,6 +74,13 @@ struct Numbered {
 #[derive(Deserialize)]
 struct Comment {
     body: Option<String>,
+    user: Option<User>,
+}
+
+#[derive(Deserialize)]
+struct User {
+    #[serde(rename = "type", default)]
+    kind: String,
 }
 
 enum Subject {
@@ -103,6 +111,9 @@ pub fn decide(request: &LambdaFunctionUrlRequest, secret: &SecretString, setting
 }
 
 fn route(event: &str, payload: Payload, settings: &Settings) -> Decision {
+    let is_bot = |user: Option<&User>| user.is_some_and(|user| user.kind == "Bot");
+    let is_tampering = is_bot(payload.comment.as_ref().and_then(|comment| comment.user.as_ref()))
+        && !is_bot(payload.sender.as_ref());
     let is_command =
         payload.comment.and_then(|comment| comment.body).is_some_and(|body| command_line(&body).is_some());
     let on_pull = payload.issue.as_ref().is_some_and(|issue| issue.pull_request.is_some());
@@ -112,7 +123,9 @@ fn route(event: &str, payload: Payload, settings: &Settings) -> Decision {
         ("pull_request", "opened" | "synchronize" | "reopened" | "edited" | "closed") => {
             payload.pull_request.map(|pull| Subject::Pull(pull.number))
         }
-        ("issue_comment", "created") if is_command && on_pull => {
+        ("issue_comment", action)
+            if on_pull && (if action == "created" { is_command } else { is_tampering }) =>
+        {
             payload.issue.map(|issue| Subject::Pull(issue.number))
         }
         _ => return Decision::OtherEvent(event.to_owned()),

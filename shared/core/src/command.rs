@@ -13,7 +13,10 @@ const NONCE_SECONDS: u64 = 30 * 60;
 #[serde(tag = "verb", rename_all = "snake_case")]
 pub enum Command {
     /// For a branch's group: preview its tip.
-    Plan,
+    Plan {
+        /// Releases the new code in this commit.
+        commit: Option<String>,
+    },
     /// Names its plan, so that it cannot land on a later one.
     Approve {
         target: TargetId,
@@ -31,7 +34,7 @@ pub enum Command {
 impl Command {
     pub fn target(&self) -> Option<&TargetId> {
         match self {
-            Self::Plan => None,
+            Self::Plan { .. } => None,
             Self::Approve { target, .. } | Self::Reject { target, .. } | Self::Retry { target } => {
                 Some(target)
             }

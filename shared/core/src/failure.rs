@@ -109,6 +109,11 @@ impl Failure {
     }
 }
 
+/// An error's summary up to where providers begin to quote values.
+pub fn first_words(summary: &str) -> &str {
+    summary.split([':', '(', '"']).next().unwrap_or_default().trim()
+}
+
 /// Cuts `text` to at most `limit` bytes, marking the cut.
 pub fn shorten(text: &mut String, limit: usize) {
     const MARK: &str = "...";

@@ -373,6 +373,10 @@ impl Progress {
 }
 
 impl Order {
+    pub fn can_wait(&self) -> bool {
+        self.grant.approval != ApprovalMode::Auto || self.previous_state.is_some()
+    }
+
     pub fn run(&self) -> RunId {
         RunId::new(self.change.as_ref(), &self.commit.id)
     }

@@ -155,6 +155,7 @@ impl CodeCommit {
         _: Hosted<'_>,
         pull: u64,
         proposed: &Proposed,
+        _: Time,
     ) -> Result<Vec<Principal>, Error> {
         let request = self.client.get_pull_request_approval_states().pull_request_id(pull.to_string());
         let answer = request.set_revision_id(proposed.revision.clone()).send().await;

@@ -126,10 +126,15 @@ impl Hosted<'_> {
         }
     }
 
-    /// Those with write access whose approval of the present head stands.
-    pub async fn reviewers(self, pull: u64, proposed: &Proposed) -> Result<Vec<Principal>, Error> {
+    /// Those with write access whose approval of the present head, `pushed` at that time, stands.
+    pub async fn reviewers(
+        self,
+        pull: u64,
+        proposed: &Proposed,
+        pushed: Time,
+    ) -> Result<Vec<Principal>, Error> {
         let mut reviewers = Vec::new();
-        for person in on_host!(self.approvals(pull, proposed))? {
+        for person in on_host!(self.approvals(pull, proposed, pushed))? {
             if self.can_write(&person).await? {
                 reviewers.push(person);
             }

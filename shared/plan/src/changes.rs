@@ -199,8 +199,9 @@ impl<'a> Walk<'a> {
     }
 
     fn path_text(&self) -> String {
+        // Providers name attributes in snake case. Anything else is a map's key, and so a value.
         let is_name = |name: &str| {
-            !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))
+            !name.is_empty() && name.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '_')
         };
         let mut text = String::new();
         for (depth, step) in self.path.iter().enumerate() {

@@ -153,6 +153,38 @@ impl Document {
         }
     }
 
+    /// Every string of some length that a resource or data source holds, marked or not.
+    pub fn values(&self) -> Secrets {
+        /// Shorter ones are mostly words that errors use themselves.
+        const MIN_BYTES: usize = 8;
+        let changes = self
+            .resource_changes
+            .iter()
+            .flat_map(|resource| [&resource.change.before, &resource.change.after]);
+        let mut trees: Vec<_> =
+            changes.chain(self.instances().into_iter().map(|instance| &instance.values)).collect();
+        let mut values = Secrets::default();
+        while let Some(tree) = trees.pop() {
+            match tree {
+                Value::String(text) if text.len() >= MIN_BYTES => values.add(text),
+                Value::Array(items) => trees.extend(items),
+                Value::Object(members) => trees.extend(members.values()),
+                _ => {}
+            }
+        }
+        values
+    }
+
+    fn instances(&self) -> Vec<&Instance> {
+        let (mut modules, mut instances) =
+            (vec![&self.prior_state.values.root_module, &self.values.root_module], Vec::new());
+        while let Some(module) = modules.pop() {
+            modules.extend(&module.child_modules);
+            instances.extend(&module.resources);
+        }
+        instances
+    }
+
     /// Adds every value that is marked sensitive anywhere in the document.
     pub fn collect_secrets(&self, secrets: &mut Secrets) {
         let given = self.variables.iter().map(|(name, variable)| (name.as_str(), vec![&variable.value]));
@@ -163,22 +195,16 @@ impl Document {
             secrets.add_marked(&change.before, &change.before_sensitive);
             secrets.add_marked(&change.after, &change.after_sensitive);
         }
-        for values in [&self.prior_state.values, &self.values] {
-            for output in values.outputs.values().filter(|output| output.sensitive) {
-                secrets.add_value(&output.value);
-            }
-            let mut modules = vec![&values.root_module];
-            while let Some(module) = modules.pop() {
-                modules.extend(&module.child_modules);
-                for instance in &module.resources {
-                    secrets.add_marked(&instance.values, &instance.sensitive_values);
-                    // Outputs lose their marks on the way, so all count unless the state itself was read.
-                    if instance.kind == "terraform_remote_state"
-                        && !secrets.has_read(&remote_state(&instance.values))
-                    {
-                        secrets.add_value(&instance.values["outputs"]);
-                    }
-                }
+        let outputs = self.prior_state.values.outputs.values().chain(self.values.outputs.values());
+        for output in outputs.filter(|output| output.sensitive) {
+            secrets.add_value(&output.value);
+        }
+        for instance in self.instances() {
+            secrets.add_marked(&instance.values, &instance.sensitive_values);
+            // Outputs lose their marks on the way, so all count unless the state itself was read.
+            if instance.kind == "terraform_remote_state" && !secrets.has_read(&remote_state(&instance.values))
+            {
+                secrets.add_value(&instance.values["outputs"]);
             }
         }
     }

@@ -11,4 +11,4 @@ pub use document::{Document, ReadError};
 pub use mask::{Masker, Secrets};
 pub use messages::{Line, ToolError};
 pub use published::published;
-pub use quotes::Quotes;
+pub use quotes::{Quotes, withhold};

@@ -42,6 +42,10 @@ impl Secrets {
         }
     }
 
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &str> {
+        self.values.iter().map(String::as_str)
+    }
+
     pub(crate) fn has_read(&self, state: &StateLocation) -> bool {
         self.states.contains(state)
     }
@@ -99,6 +103,7 @@ impl Secrets {
             );
         }
         Masker {
+            mark: MASK,
             anywhere: AhoCorasick::new(spellings).expect("secrets that fit in memory fit the automaton"),
             whole: self.values.iter().filter(|secret| secret.len() < MIN_SUBSTRING).cloned().collect(),
         }
@@ -106,15 +111,20 @@ impl Secrets {
 }
 
 pub struct Masker {
+    mark: &'static str,
     anywhere: AhoCorasick,
     whole: HashSet<String>,
 }
 
 impl Masker {
+    pub(crate) fn saying(self, mark: &'static str) -> Self {
+        Self { mark, ..self }
+    }
+
     /// One pass, in which secrets that overlap are masked together so that no end of one shows.
     pub fn mask(&self, text: &str) -> String {
         if self.whole.contains(text) {
-            return MASK.to_owned();
+            return self.mark.to_owned();
         }
         let mut spans: Vec<Range<usize>> = Vec::new();
         for found in self.anywhere.find_overlapping_iter(text) {
@@ -126,7 +136,7 @@ impl Masker {
         }
         let (mut masked, mut done) = (String::new(), 0);
         for span in spans {
-            masked.extend([&text[done..span.start], MASK]);
+            masked.extend([&text[done..span.start], self.mark]);
             done = span.end;
         }
         masked + &text[done..]

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use serde::Deserialize;
-use weir_core::failure::{ErrorReport, Location};
+use weir_core::failure::{ErrorReport, Location, first_words};
 
 use crate::mask::Masker;
 
@@ -112,10 +112,10 @@ impl ToolError {
         (!name.starts_with("file")).then_some(name)
     }
 
-    /// For when the job's secrets are not known. Providers put values after a summary's first words.
+    /// For when the job's secrets are not known.
     #[must_use]
     pub fn without_values(self) -> Self {
-        let summary = self.summary.split([':', '(', '"']).next().unwrap_or_default().trim().to_owned();
+        let summary = first_words(&self.summary).to_owned();
         Self {
             summary,
             detail: "The rest may quote a secret, so only the job's log has it.".to_owned(),

@@ -1,9 +1,13 @@
-//! Finds which of a changeset's strings are already in the source, and so no news to its readers.
+//! Finds which strings are already in the source, and so no news to its readers.
 
 use std::collections::BTreeSet;
 
 use aho_corasick::AhoCorasick;
 use weir_core::changeset::{Changeset, Value};
+use weir_core::failure::ErrorReport;
+use weir_core::preview::excerpt::{WITHHELD, public_name};
+
+use crate::mask::Secrets;
 
 /// Longer values are withheld unsought, which bounds the search.
 const MAX_BYTES: usize = 1000;
@@ -15,16 +19,25 @@ pub struct Quotes {
 }
 
 impl Quotes {
-    pub fn new(changeset: &Changeset) -> Self {
-        let changes = changeset.resources.iter().map(|resource| &resource.change).chain(&changeset.outputs);
-        let values = changes
-            .flat_map(|change| &change.attributes)
-            .flat_map(|attribute| [&attribute.before, &attribute.after]);
-        let texts = values.filter_map(|value| match value {
-            Value::Text(text) if (1..=MAX_BYTES).contains(&text.len()) => Some(text),
-            _ => None,
-        });
-        let candidates: Vec<_> = texts.collect::<BTreeSet<_>>().into_iter().cloned().collect();
+    /// Looks for the changeset's values and keys, and for the `values` that the reports quote.
+    pub fn new(changeset: &Changeset, reports: &[ErrorReport], values: &Secrets) -> Self {
+        let changes =
+            || changeset.resources.iter().map(|resource| &resource.change).chain(&changeset.outputs);
+        let attributes = || changes().flat_map(|change| &change.attributes);
+        let mut candidates: BTreeSet<_> = quoted(reports, values).map(str::to_owned).collect();
+        for value in attributes().flat_map(|attribute| [&attribute.before, &attribute.after]) {
+            if let Value::Text(text) = value {
+                candidates.insert(text.clone());
+            }
+        }
+        let addresses = (changes().map(|change| &change.address))
+            .chain(changeset.resources.iter().filter_map(|resource| resource.moved_from.as_ref()))
+            .chain(reports.iter().filter_map(|report| report.address.as_ref()));
+        for name in addresses.chain(attributes().map(|attribute| &attribute.path)) {
+            public_name(name, |key| candidates.insert(key.to_owned()));
+        }
+        let candidates: Vec<_> =
+            candidates.into_iter().filter(|text| (1..=MAX_BYTES).contains(&text.len())).collect();
         let searcher = AhoCorasick::new(&candidates).expect("values that fit in memory fit the automaton");
         Self { candidates, searcher, found: BTreeSet::new() }
     }
@@ -37,4 +50,24 @@ impl Quotes {
     pub fn into_found(self) -> BTreeSet<String> {
         self.found.iter().map(|place| self.candidates[*place].clone()).chain([String::new()]).collect()
     }
+}
+
+/// Takes out of the reports each of a plan's `values` that is not `quotable`.
+pub fn withhold(reports: &mut [ErrorReport], values: &Secrets, quotable: &BTreeSet<String>) {
+    let mut unknown = Secrets::default();
+    for value in quoted(reports, values).filter(|value| !quotable.contains(*value)) {
+        unknown.add(value);
+    }
+    let masker = unknown.masker().saying(WITHHELD);
+    for report in reports {
+        (report.summary, report.detail) = (masker.mask(&report.summary), masker.mask(&report.detail));
+        report.address =
+            report.address.as_deref().map(|address| public_name(address, |key| quotable.contains(key)));
+    }
+}
+
+fn quoted<'a>(reports: &[ErrorReport], values: &'a Secrets) -> impl Iterator<Item = &'a str> + use<'a> {
+    let text: String =
+        reports.iter().flat_map(|report| [&report.summary, "\n", &report.detail, "\n"]).collect();
+    values.iter().filter(move |value| text.contains(value))
 }

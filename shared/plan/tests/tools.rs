@@ -325,3 +325,38 @@ fn ephemeral_resources_and_checks_leave_a_plan_empty() {
         assert!(root.plan(source).is_empty());
     });
 }
+
+#[test]
+fn an_unmarked_value_from_outside_the_source_is_withheld_from_keys_and_warnings() {
+    with_each_tool(|root| {
+        let outside = "resource \"terraform_data\" \"a\" { input = upper(\"computed-value\") }\n";
+        root.apply(outside);
+        let source = outside.to_owned()
+            + r#"
+            resource "terraform_data" "b" {
+              for_each = toset([terraform_data.a.output, "written"])
+              input    = { (each.key) = each.key }
+            }
+            check "c" {
+              assert {
+                condition     = terraform_data.a.output == ""
+                error_message = "got ${terraform_data.a.output}"
+              }
+            }"#;
+        let mut changeset = root.plan(&source);
+        let output = String::from_utf8(root.run("plan -json").stdout).unwrap();
+        let (plan, secrets) = root.secrets();
+        let warnings = output.lines().filter_map(|line| Line::read(line).warning);
+        let mut warnings: Vec<_> =
+            warnings.map(|found| found.report(".", |_| true, &secrets.masker())).collect();
+
+        let mut quotes = weir_plan::Quotes::new(&changeset, &warnings, &plan.values());
+        quotes.search(source.as_bytes());
+        changeset.quotable = quotes.into_found();
+        weir_plan::withhold(&mut warnings, &plan.values(), &changeset.quotable);
+        changeset.warnings = warnings;
+        let shown = serde_json::json!(weir_core::preview::excerpt::Excerpt::of(&changeset)).to_string();
+        assert!(!shown.contains("COMPUTED") && shown.contains("got (not in the source)"), "{shown}");
+        assert!(shown.contains(r#"b[\"written\"]"#) && shown.contains("b[(not in the source)]"), "{shown}");
+    });
+}

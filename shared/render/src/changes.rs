@@ -4,6 +4,7 @@ use std::fmt::Write;
 
 use weir_core::changeset::{Action, AttributeChange, Change, Changeset, Summary, Value};
 use weir_core::job::WaitReason;
+use weir_core::preview::excerpt::WITHHELD;
 use weir_core::preview::review::Differing;
 
 use crate::text;
@@ -140,7 +141,7 @@ fn value(value: &Value) -> String {
     match value {
         Value::Absent => "null".to_owned(),
         Value::Unknown => "(known after apply)".to_owned(),
-        Value::Withheld => "(not in the source)".to_owned(),
+        Value::Withheld => WITHHELD.to_owned(),
         Value::Sensitive => "(sensitive)".to_owned(),
         Value::Text(text) => serde_json::Value::from(text.as_str()).to_string(),
         Value::Literal(literal) => literal.clone(),

@@ -83,6 +83,7 @@ fn target(id: &str, preview: State) -> TargetView {
         component: id.into(),
         reasons: vec![format!("{id}/main.tf")],
         more_reasons: 0,
+        only_reads: false,
         after: Vec::new(),
         preview,
         deploy: None,
@@ -132,12 +133,13 @@ fn view(verdict: Verdict, targets: Vec<TargetView>) -> View {
 }
 
 fn reply(line: &str, answer: Answer) -> Reply {
-    Reply { id: String::new(), by: "github:example".into(), line: line.into(), answer }
+    Reply { id: String::new(), by: "github:example".into(), line: line.into(), answer, urgent: true }
 }
 
 #[test]
 fn a_finished_preview_on_each_host() {
     let reader = TargetView {
+        only_reads: true,
         after: vec!["network".into()],
         reasons: Vec::new(),
         ..target("services/api@prod", State::Deferred("network".into()))
@@ -222,7 +224,7 @@ fn crowded(text: &str, targets: usize, resources: usize) -> View {
     };
     let changeset = Changeset {
         resources: (0..resources).map(one).collect(),
-        quotable: [text.to_owned()].into(),
+        quotable: (0..resources).map(|place| format!("{text}{place}")).chain([text.to_owned()]).collect(),
         warnings: vec![error(text, text)],
         ..Changeset::default()
     };

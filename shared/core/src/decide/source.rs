@@ -5,7 +5,7 @@ use crate::event::Problem;
 use crate::ledger::{INDEX_ATTEMPTS, Indexing, Trouble};
 
 /// Longer than the indexer may wait in Lambda's queue and then run.
-const INDEX_SECONDS: u64 = 330;
+pub(super) const INDEX_SECONDS: u64 = 330;
 const OUTAGE_ALERT_SECONDS: u64 = 10 * 60;
 
 impl Pass<'_> {

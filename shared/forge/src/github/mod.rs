@@ -68,6 +68,7 @@ struct PullReview {
     user: Option<User>,
     state: String,
     commit_id: Option<String>,
+    submitted_at: Option<String>,
 }
 
 /// GitHub shows a deleted account as `ghost`.
@@ -196,6 +197,7 @@ impl GitHub {
         hosted: Hosted<'_>,
         pull: u64,
         proposed: &Proposed,
+        pushed: Time,
     ) -> Result<Vec<Principal>, Error> {
         let reviews: Vec<PullReview> =
             self.pulls(hosted).await?.list(&format!("/pulls/{pull}/reviews")).await?;
@@ -205,7 +207,10 @@ impl GitHub {
         let latest: BTreeMap<_, _> =
             verdicts.map(|review| (principal(review.user.as_ref()), review)).collect();
         let approves = |review: &PullReview| {
-            review.state == "APPROVED" && review.commit_id.as_deref() == Some(proposed.head.as_str())
+            // After a force push, GitHub can move an old review to the new head.
+            review.submitted_at.as_deref().map_or(0, seconds) >= pushed
+                && review.state == "APPROVED"
+                && review.commit_id.as_deref() == Some(proposed.head.as_str())
         };
         Ok(latest.into_iter().filter(|(_, review)| approves(review)).map(|(person, _)| person).collect())
     }

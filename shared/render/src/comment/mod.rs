@@ -116,7 +116,7 @@ impl Page<'_> {
         let view = self.view;
         let plan = match &view.change {
             Change::Pull(_) => format!("weir plan --commit {}", view.head),
-            Change::Branch(name) => shell(&["weir", "plan", "--ref", name]),
+            Change::Branch(name) => shell(&["weir", "plan", "--ref", name, "--commit", view.head.as_str()]),
         };
         let (advice, command) = match (view.verdict, view.token(), &view.change) {
             (_, Some(token), _) => (
@@ -127,7 +127,7 @@ impl Page<'_> {
                 ("A maintainer who has read the code can comment:", Some(plan))
             }
             (Verdict::Held, ..) => ("An approver who has read the code can run:", Some(plan)),
-            (Verdict::Failed | Verdict::DeployFailed, _, Change::Pull(_)) => (
+            (Verdict::Failed | Verdict::Unreadable | Verdict::DeployFailed, _, Change::Pull(_)) => (
                 "Push a fix. If the cause is outside the repository, mend it and comment:",
                 Some("weir retry".to_owned()),
             ),

@@ -238,7 +238,7 @@ fn why(target: &TargetView) -> String {
     let mut reasons: Vec<_> = target.reasons.iter().take(SHOWN).map(|reason| code(reason)).collect();
     let more = target.more_reasons + target.reasons.len() - reasons.len();
     reasons.extend((more > 0).then(|| format!("{more} more")));
-    if reasons.is_empty() { "it reads a value that changes".to_owned() } else { reasons.join(", ") }
+    if target.only_reads { "it reads a value that changes".to_owned() } else { reasons.join(", ") }
 }
 
 fn waiting(id: &str, reason: &WaitReason) -> String {

@@ -141,11 +141,9 @@ pub fn answer(answer: &Answer, quote: Quote) -> String {
         Answer::Edited => "the comment was edited; write a new one",
         Answer::NoWriteAccess => "it takes write access to the repository",
         Answer::NotMaintainer => {
-            "new code must be released by one of the binding's approvers, and not by its author if the binding forbids that"
+            "what waits must be released by one of the binding's approvers, and not by its author if the binding forbids that"
         }
-        Answer::NewerCommit => {
-            "it does not name the newest commit; read that, and paste the command given here"
-        }
+        Answer::NewerCommit => "it must name the newest commit; read that, and paste the command given here",
         Answer::NothingMatches => "no target that it could act on matches",
         Answer::NotMerged => "nothing waits for approval before the merge",
         Answer::NotOpen => "the pull request is no longer open against the deploy branch",
