@@ -1,4 +1,4 @@
-"""`make demo`: deploys examples/, breaks it, and checks each thing that it shows."""
+"""`make demo`: deploys examples/, changes it, breaks it, and checks each thing that it shows."""
 
 import shutil
 import textwrap
@@ -8,6 +8,7 @@ from sandbox import terminal
 from sandbox.cloud import SandboxError
 from sandbox.deployment import Bound, Deployment
 from sandbox.layout import PROJECT
+from sandbox.pull_request import PullRequest
 from sandbox.repository import Job, Repository
 from sandbox.terminal import say
 from sandbox.waiting import until
@@ -37,6 +38,8 @@ def _demo(deployment: Deployment) -> None:
     _check_deploy(deployment, repository, jobs)
     _show("$ weir status", _status(repository))
 
+    _preview_and_merge(repository)
+
     say("Pushing services/billing: a copy of the worker that still has the worker's name")
     shutil.copytree(repository.path / "services/worker", repository.path / "services/billing")
     jobs = _push_and_watch(repository, "Add the billing service")
@@ -47,6 +50,27 @@ def _demo(deployment: Deployment) -> None:
     facts = ["Ada Lovelace", "module.service.aws_iam_role.this", "modules/service/main.tf#L"]
     _check(all(fact in alerts[0].message for fact in facts), "it says who, what and where")
     _show("$ weir status", _status(repository))
+
+
+def _preview_and_merge(repository: Repository) -> None:
+    def retention() -> int:
+        found = repository.cloud.client("logs").describe_log_groups(logGroupNamePrefix="/audit")
+        return int(found["logGroups"][0]["retentionInDays"])
+
+    say("Opening a pull request: keep the audit log longer, and apply there only what was reviewed")
+    longer = (repository.path / "audit/main.tf").read_text().replace("365", "731")
+    files = {"audit/main.tf": longer, "audit/weir.toml": 'approval = "reviewed"\n'}
+    pull = PullRequest(repository, files, title="Keep the audit log for two years")
+    comment = pull.previewed("Plan: ")
+    _show("Weir's comment", comment)
+    _check("retention_in_days = 365 -> 731" in comment, "it shows the change")
+    _check(pull.check()["conclusion"] == "success", "the check passed")
+    _check(retention() == 365, "the preview changed nothing")
+
+    say("Merging it")
+    ran = pull.deploy("squash")
+    _check((ran, retention()) == (["audit"], 731), "one build applied it, with no second approval")
+    _show("The same comment, after the merge", pull.shows("Deployed"))
 
 
 def _push_and_watch(repository: Repository, message: str) -> list[Job]:

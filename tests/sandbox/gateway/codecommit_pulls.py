@@ -69,7 +69,7 @@ class CodeCommitPulls:
         if action == "deleted":
             return
         detail = {
-            "event": f"commentOnPullRequest{action.title()}",
+            "event": f"commentOnPullRequest{'Created' if action == 'created' else 'Updated'}",
             "repositoryId": repository_id(pull.repository),
             "commentId": _comment_id(comment),
             "callerUserArn": _arn(comment.author),
@@ -165,7 +165,7 @@ class CodeCommitPulls:
                     _require(comment.author == call.caller.arn, "CommentNotCreatedByCaller")
                     _require(not comment.deleted, "CommentDeleted")
                     comment.edit(_content(call.request.json))
-                    self.announce_comment(pull, comment, "updated")
+                    self.announce_comment(pull, comment, "edited")
                     return {"comment": _describe(comment)}
         raise _refusal("CommentDoesNotExist")
 

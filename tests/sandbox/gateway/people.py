@@ -71,6 +71,13 @@ class People:
     def comment(self, pull: Pull, text: str, by: str) -> None:
         self._sites[pull.host].announce_comment(pull, pull.add_comment(by, text), "created")
 
+    def edit_comment(self, pull: Pull, comment: int, text: str) -> None:
+        (found,) = (each for each in pull.comments if each.id == comment)
+        found.edit(text)
+        # GitHub tells time in seconds, and no person edits within one.
+        found.updated = max(found.updated, found.created + 1)
+        self._sites[pull.host].announce_comment(pull, found, "edited")
+
     def redeliver(self, pull: Pull) -> None:
         self._sites[pull.host].announce(pull, "opened", pull.author)
 

@@ -27,7 +27,10 @@ def test_a_fork_or_an_author_without_write_access_waits_for_a_maintainer(reposit
     fork = PullRequest(repository, files, fork=True, by="stranger")
     release = next_command(fork.previewed(HELD, "comes from a fork"))
     assert fork.check()["conclusion"] == "action_required"
+    fork.say("Thank you.", "approver")
+    fork.act("edit_comment", comment=fork.act("read")["comments"][-1]["id"], text=release)
     assert "takes write access" in fork.ask(release, "stranger")
+    fork.shows("the comment was edited")
     assert repository.jobs() == []
 
     assert fork.ask(release) == "done"
