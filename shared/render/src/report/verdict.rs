@@ -88,16 +88,7 @@ pub fn section(run: &Run, settings: &Settings) -> Markup {
 }
 
 fn total(run: &Run) -> Summary {
-    run.stories.iter().map(Story::summary).fold(Summary::default(), |sum, plan| Summary {
-        create: sum.create + plan.create,
-        update: sum.update + plan.update,
-        replace: sum.replace + plan.replace,
-        delete: sum.delete + plan.delete,
-        forget: sum.forget + plan.forget,
-        import: sum.import + plan.import,
-        moved: sum.moved + plan.moved,
-        outputs: sum.outputs + plan.outputs,
-    })
+    run.stories.iter().map(Story::summary).sum()
 }
 
 /// Who approved this job's plan, or else reviewed its change.

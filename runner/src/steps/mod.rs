@@ -1,32 +1,29 @@
 //! One job from claim to result: init, plan, gate, apply.
 
+mod secrecy;
+mod upkeep;
+
 use std::cell::RefCell;
-use std::collections::BTreeSet;
-use std::convert::Infallible;
 use std::io::ErrorKind;
 use std::time::Duration;
 
 use tokio::sync::Mutex;
-use tokio::time::{Instant, sleep};
+use tokio::time::Instant;
 use weir_aws::SdkConfig;
-use weir_aws::store::Store;
 use weir_core::changeset::Changeset;
-use weir_core::failure::{Cause, ErrorReport, Failure, Stage};
+use weir_core::failure::{Cause, Failure, Stage};
 use weir_core::format;
 use weir_core::index::Execution;
 use weir_core::job::{Access, Published, Verdict};
 use weir_core::keys::{self, Artifact};
-use weir_core::protocol::{Assignment, Sessions, Step};
-use weir_plan::{Document, Masker, Quotes, Secrets, ToolError};
+use weir_core::protocol::{Assignment, Step};
+use weir_plan::{Document, Secrets, ToolError};
 
+use self::upkeep::Held;
 use crate::link::Link;
 use crate::process::{Exit, Finished, ToolRunner};
-use crate::{arguments, credentials, workspace};
+use crate::{arguments, workspace};
 
-/// How much of its log a build that is killed outright may lose.
-const LOG_INTERVAL: Duration = Duration::from_secs(10);
-/// Sessions last an hour, which leaves time to try again.
-const SESSION_REUSE: Duration = Duration::from_mins(20);
 const ERRORED_STATE: &str = "errored.tfstate";
 
 struct Job<'a> {
@@ -39,12 +36,6 @@ struct Job<'a> {
     values: RefCell<Secrets>,
     /// Locked for a whole renewal, so that a late plan session cannot replace the apply's.
     held: Mutex<Option<Held>>,
-}
-
-struct Held {
-    access: Access,
-    since: Instant,
-    artifacts: Store,
 }
 
 pub async fn run(config: &SdkConfig, link: &Link) -> Result<(), Failure> {
@@ -183,42 +174,6 @@ impl Job<'_> {
         changeset.map_err(|error| self.link.failure(Cause::Tool, error))
     }
 
-    fn reports(&self, errors: &[ToolError], masker: &Masker) -> Vec<ErrorReport> {
-        let component = &self.assignment.order.target.component;
-        errors.iter().map(|error| error.report(component, workspace::is_from_commit, masker)).collect()
-    }
-
-    fn learn(&self, document: &Document) {
-        document.collect_secrets(&mut self.secrets.borrow_mut());
-        self.values.replace(document.values());
-    }
-
-    /// Takes values that are not in the source out of the reports, and returns the strings that are.
-    /// It searches the bundles and not the directory, where planning may have written anything.
-    async fn keep_to_source(
-        &self,
-        changeset: &Changeset,
-        reports: &mut [ErrorReport],
-    ) -> Result<BTreeSet<String>, Failure> {
-        let (order, mut quotes) =
-            (&self.assignment.order, Quotes::new(changeset, reports, &self.values.borrow()));
-        for value in self.execution().vars.values().chain(self.execution().env.values()) {
-            quotes.search(value.as_bytes());
-        }
-        for bundle in order.base_bundle.iter().chain([&order.target.bundle]) {
-            let archive =
-                self.artifacts().await.get(&keys::bundle(&order.job.repository, bundle), None).await;
-            // A target that could not run on the deploy branch has no bundle there.
-            if let Ok(Some(archive)) = archive {
-                workspace::read_files(&archive, |content| quotes.search(content))
-                    .map_err(|error| self.link.fault(error))?;
-            }
-        }
-        let quotable = quotes.into_found();
-        weir_plan::withhold(reports, &self.values.borrow(), &quotable);
-        Ok(quotable)
-    }
-
     async fn apply(&self) -> Result<(), Failure> {
         // One that came with the commit must not pass for this apply's.
         let errored = self.tool.directory.join(ERRORED_STATE);
@@ -275,83 +230,5 @@ impl Job<'_> {
             }
         }
         Err(failure)
-    }
-
-    /// An error can quote a value that only the failed plan, or the state after a failed apply, marks.
-    async fn learn_secrets(&self) -> Option<()> {
-        let present = |file: &'static str| self.tool.directory.join(file).exists().then_some(file);
-        let file = match (self.link.stage.get(), present(workspace::PLAN)) {
-            (Stage::Plan, Some(plan)) => Some(plan),
-            (Stage::Apply, _) => present(ERRORED_STATE),
-            // It stopped before it evaluated anything.
-            _ => return Some(()),
-        };
-        let json = self.tool.read(&arguments::show(self.execution(), file)).await.ok()?;
-        self.learn(&Document::read(&json).ok()?);
-        Some(())
-    }
-
-    /// `terraform_remote_state` drops the marks of sensitive outputs, so they are read at the source.
-    async fn learn_upstream_secrets(&self, sessions: &Sessions) {
-        for (read, session) in self.assignment.order.grant.reads.iter().zip(&sessions.reads) {
-            for state in &read.locations {
-                if let Ok(Some(bytes)) =
-                    Store::with_session(self.config, session, &state.bucket, None).get(&state.key, None).await
-                {
-                    self.secrets.borrow_mut().add_state(state, &bytes);
-                }
-            }
-        }
-    }
-
-    /// Keeps the log in S3 current and the sessions fresh. What fails is tried at the next turn.
-    async fn keep_up(&self) -> Infallible {
-        let mut uploaded = 0;
-        loop {
-            sleep(LOG_INTERVAL).await;
-            let length = self.tool.log.borrow().len();
-            if length != uploaded && self.upload_log().await.is_ok() {
-                uploaded = length;
-            }
-            let _ = self.renew(None).await;
-        }
-    }
-
-    /// Gets sessions for new `access`, or with `None` renews the present ones if they are due.
-    async fn renew(&self, access: Option<Access>) -> Result<(), Failure> {
-        let mut held = self.held.lock().await;
-        let due = held.as_ref().filter(|held| held.since.elapsed() >= SESSION_REUSE).map(|held| held.access);
-        let Some(access) = access.or(due) else { return Ok(()) };
-        let sessions = self.link.sessions(access).await?;
-        for session in [&sessions.provider, &sessions.state].into_iter().chain(&sessions.reads) {
-            self.secrets.borrow_mut().add(&session.secret_access_key);
-            self.secrets.borrow_mut().add(&session.session_token);
-        }
-        credentials::install(&sessions)
-            .map_err(|error| self.link.fault(format!("could not write credentials: {error}")))?;
-        if held.is_none() {
-            self.learn_upstream_secrets(&sessions).await;
-        }
-        let artifacts = Store::with_session(self.config, &sessions.artifacts, &self.assignment.store, None);
-        *held = Some(Held { access, since: Instant::now(), artifacts });
-        Ok(())
-    }
-
-    async fn artifacts(&self) -> Store {
-        self.held.lock().await.as_ref().expect("a job gets its sessions first").artifacts.clone()
-    }
-
-    async fn upload(&self, artifact: Artifact, bytes: Vec<u8>) -> Result<(), Failure> {
-        let job = &self.assignment.order.job;
-        self.artifacts()
-            .await
-            .put(&artifact.key(&job.repository, &job.id), bytes)
-            .await
-            .map_err(|error| self.link.fault(error))
-    }
-
-    async fn upload_log(&self) -> Result<(), Failure> {
-        let log = self.tool.log.borrow().clone();
-        self.upload(Artifact::Log, log.into_bytes()).await
     }
 }

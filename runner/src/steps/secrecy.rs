@@ -1,0 +1,78 @@
+//! Learns a job's secrets, and keeps them out of what leaves the build.
+
+use std::collections::BTreeSet;
+
+use weir_aws::store::Store;
+use weir_core::changeset::Changeset;
+use weir_core::failure::{ErrorReport, Failure, Stage};
+use weir_core::keys;
+use weir_core::protocol::Sessions;
+use weir_plan::{Document, Masker, Quotes, ToolError};
+
+use super::{ERRORED_STATE, Job};
+use crate::{arguments, workspace};
+
+impl Job<'_> {
+    pub(super) fn reports(&self, errors: &[ToolError], masker: &Masker) -> Vec<ErrorReport> {
+        let component = &self.assignment.order.target.component;
+        errors.iter().map(|error| error.report(component, workspace::is_from_commit, masker)).collect()
+    }
+
+    pub(super) fn learn(&self, document: &Document) {
+        document.collect_secrets(&mut self.secrets.borrow_mut());
+        self.values.replace(document.values());
+    }
+
+    /// Takes values that are not in the source out of the reports, and returns the strings that are.
+    /// It searches the bundles and not the directory, where planning may have written anything.
+    pub(super) async fn keep_to_source(
+        &self,
+        changeset: &Changeset,
+        reports: &mut [ErrorReport],
+    ) -> Result<BTreeSet<String>, Failure> {
+        let (order, mut quotes) =
+            (&self.assignment.order, Quotes::new(changeset, reports, &self.values.borrow()));
+        for value in self.execution().vars.values().chain(self.execution().env.values()) {
+            quotes.search(value.as_bytes());
+        }
+        for bundle in order.base_bundle.iter().chain([&order.target.bundle]) {
+            let archive =
+                self.artifacts().await.get(&keys::bundle(&order.job.repository, bundle), None).await;
+            // A target that could not run on the deploy branch has no bundle there.
+            if let Ok(Some(archive)) = archive {
+                workspace::read_files(&archive, |content| quotes.search(content))
+                    .map_err(|error| self.link.fault(error))?;
+            }
+        }
+        let quotable = quotes.into_found();
+        weir_plan::withhold(reports, &self.values.borrow(), &quotable);
+        Ok(quotable)
+    }
+
+    /// An error can quote a value that only the failed plan, or the state after a failed apply, marks.
+    pub(super) async fn learn_secrets(&self) -> Option<()> {
+        let present = |file: &'static str| self.tool.directory.join(file).exists().then_some(file);
+        let file = match (self.link.stage.get(), present(workspace::PLAN)) {
+            (Stage::Plan, Some(plan)) => Some(plan),
+            (Stage::Apply, _) => present(ERRORED_STATE),
+            // It stopped before it evaluated anything.
+            _ => return Some(()),
+        };
+        let json = self.tool.read(&arguments::show(self.execution(), file)).await.ok()?;
+        self.learn(&Document::read(&json).ok()?);
+        Some(())
+    }
+
+    /// `terraform_remote_state` drops the marks of sensitive outputs, so they are read at the source.
+    pub(super) async fn learn_upstream_secrets(&self, sessions: &Sessions) {
+        for (read, session) in self.assignment.order.grant.reads.iter().zip(&sessions.reads) {
+            for state in &read.locations {
+                if let Ok(Some(bytes)) =
+                    Store::with_session(self.config, session, &state.bucket, None).get(&state.key, None).await
+                {
+                    self.secrets.borrow_mut().add_state(state, &bytes);
+                }
+            }
+        }
+    }
+}
