@@ -106,7 +106,8 @@ resource "terraform_data" "keyed" {{
 }}
 
 resource "terraform_data" "computed" {{
-  input = strrev("{unmarked[::-1]}")
+  for_each = toset([strrev("{unmarked[::-1]}")])
+  input    = each.key
 }}
 
 check "login" {{

@@ -31,15 +31,17 @@ def test_a_fork_or_an_author_without_write_access_waits_for_a_maintainer(reposit
     fork.act("edit_comment", comment=fork.act("read")["comments"][-1]["id"], text=release)
     assert "takes write access" in fork.ask(release, "stranger")
     fork.shows("the comment was edited")
+    assert "one of the binding's approvers" in fork.ask(release)
     assert repository.jobs() == []
 
-    assert fork.ask(release) == "done"
+    assert fork.ask(release, "approver") == "done"
     fork.previewed(PLANNED)
     assert fork.check()["conclusion"] == "success"
 
     fork.push({"app/main.tf": value("two")})
     fork.previewed(HELD)
-    assert "does not name the newest commit" in fork.ask(release, "approver")
+    for command in ("weir plan", release):
+        assert "must name the newest commit" in fork.ask(command, "approver")
     assert len(repository.jobs()) == 1
 
 
