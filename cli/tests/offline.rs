@@ -273,3 +273,56 @@ fn init_proposes_environments_but_never_guesses_existing_states() {
     assert_eq!(repo.weir("list").out, "new@dev\nnew@prod\nold\n");
     assert_eq!(repo.weir("check --strict").code, 0);
 }
+
+#[test]
+fn graph_shows_remote_states_that_give_no_edge() {
+    let repo = Repo::example();
+    repo.write("modules/unused/main.tf", READER)
+        .write("dns/other.tf", &READER.replace("/network/", "/gone/"));
+    let graph = repo.json("graph");
+    let states = graph["remote_states"].as_array().unwrap().iter();
+    let states: Vec<_> =
+        states.map(|state| json!([state["file"], state["readers"], state["owners"]])).collect();
+    assert_eq!(
+        states,
+        [
+            json!(["app/network.tf", ["app@dev", "app@prod"], ["network"]]),
+            json!(["dns/other.tf", ["dns"], []]),
+            json!(["modules/unused/main.tf", [], ["network"]]),
+        ]
+    );
+    assert_eq!(graph["targets"].as_array().unwrap().len(), 4);
+}
+
+#[test]
+fn a_first_commit_is_compared_with_nothing() {
+    let repo = Repo::empty();
+    repo.write("app/main.tf", BACKEND);
+    assert_eq!(repo.json("affected")["targets"][0]["change"], "added");
+    repo.commit();
+    for base in ["4b825dc642cb6eb9a060e54bf8d69288fbee4904", &"0".repeat(40)] {
+        assert_eq!(
+            repo.json(&format!("affected --base {base} --head HEAD"))["targets"][0]["change"],
+            "added"
+        );
+    }
+}
+
+#[test]
+fn a_base_that_cannot_be_used_says_what_to_do() {
+    let repo = Repo::example();
+    assert!(repo.weir("affected --base main...HEAD").err.contains("is a range"));
+    repo.git("clone --quiet --no-local --depth=1 . shallow");
+    assert!(repo.weir("-C shallow affected --base HEAD~1").err.contains("--unshallow"));
+    repo.git("branch --move trunk");
+    assert!(repo.weir("affected").err.contains("--base BRANCH --merge-base"));
+}
+
+#[test]
+fn a_bare_repository_opens_by_a_path_that_climbs() {
+    let repo = Repo::example();
+    repo.git("clone --quiet --bare . bare.git");
+    let mut weir = Command::new(env!("CARGO_BIN_EXE_weir"));
+    weir.current_dir(repo.0.path().join("app")).args(["-C", "../bare.git", "list"]);
+    assert_eq!(String::from_utf8(weir.output().unwrap().stdout).unwrap(), repo.weir("list").out);
+}

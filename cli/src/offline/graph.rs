@@ -4,7 +4,7 @@ use anyhow::Result;
 use clap::{Args, ValueEnum};
 use serde_json::{Value, json};
 use weir_core::index::Target;
-use weir_index::{Edge, Indexed, Repository};
+use weir_index::{Cache, Edge, Indexed, RemoteState, Repository};
 
 use super::{Revision, check, print, print_json};
 
@@ -25,9 +25,10 @@ enum Format {
 }
 
 pub fn run(repository: &Repository, arguments: &Arguments, json: bool) -> Result<()> {
-    let (_, indexed) = arguments.revision.read(repository)?;
+    let (snapshot, cache) = (repository.snapshot(arguments.revision.rev.as_deref(), None)?, Cache::default());
+    let indexed = weir_index::survey(&snapshot, &cache)?;
     match if json { Format::Json } else { arguments.format } {
-        Format::Json => return print_json(&data(&indexed)),
+        Format::Json => return print_json(&data(&indexed, &weir_index::remote_states(&snapshot, &cache)?)),
         Format::Mermaid => print(&mermaid(&indexed))?,
         Format::Dot => print(&dot(&indexed))?,
     }
@@ -35,7 +36,7 @@ pub fn run(repository: &Repository, arguments: &Arguments, json: bool) -> Result
     Ok(())
 }
 
-fn data(Indexed { index, edges, .. }: &Indexed) -> Value {
+fn data(Indexed { index, edges, .. }: &Indexed, states: &[RemoteState]) -> Value {
     let node = |target: &Target| {
         let upstreams: Vec<_> = target.upstreams.iter().map(|upstream| &upstream.target).collect();
         json!({ "id": target.id, "component": target.component, "depends_on": upstreams })
@@ -51,9 +52,19 @@ fn data(Indexed { index, edges, .. }: &Indexed) -> Value {
             "dropped": edge.dropped,
         })
     };
+    let state = |state: &RemoteState| {
+        json!({
+            "file": &*state.site.file,
+            "line": state.site.line,
+            "state": state.location,
+            "readers": state.readers,
+            "owners": state.owners,
+        })
+    };
     json!({
         "targets": index.targets.iter().map(node).collect::<Vec<_>>(),
         "edges": edges.iter().map(edge).collect::<Vec<_>>(),
+        "remote_states": states.iter().map(state).collect::<Vec<_>>(),
         "diagnostics": index.diagnostics,
     })
 }

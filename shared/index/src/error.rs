@@ -16,6 +16,18 @@ pub enum Error {
     NoRepository(PathBuf),
     #[error("`{0}` does not name a commit here; check the spelling, or fetch it")]
     NoRevision(String),
+    #[error(
+        "`{0}` does not name a commit in this shallow clone; check the spelling, or run `git fetch --unshallow`"
+    )]
+    Shallow(String),
+    #[error(
+        "`{0}` is a range, not a commit; give its ends as --base and --head, with --merge-base for `...`"
+    )]
+    Range(String),
+    #[error(
+        "found no `origin/HEAD`, `main` or `master` to compare with; name the branch with --base BRANCH --merge-base"
+    )]
+    NoBranch,
     #[error("found no commit to compare with; name one with --base, or fetch more history")]
     NoBase,
     #[error("the commit has more than {} files and directories, which is Weir's limit", limits::TREE_ENTRIES)]

@@ -21,6 +21,7 @@ mod path;
 mod pattern;
 mod problem;
 pub mod proposal;
+mod remote_states;
 mod snapshot;
 mod sources;
 mod syntax;
@@ -42,6 +43,7 @@ pub use self::inputs::Role;
 pub use self::pattern::nearest;
 use self::problem::Problem;
 pub use self::problem::Site;
+pub use self::remote_states::{RemoteState, remote_states};
 pub use self::snapshot::{Repository, Snapshot};
 use self::sources::Sources;
 pub use self::syntax::Cache;
@@ -72,11 +74,11 @@ pub fn survey(snapshot: &Snapshot, cache: &Cache) -> Result<Indexed, Error> {
     run(snapshot, cache, |sources| build(sources, &offline::options(), |_| true))
 }
 
-fn run(
+fn run<T: Send>(
     snapshot: &Snapshot,
     cache: &Cache,
-    work: impl Send + FnOnce(&Sources) -> Indexed,
-) -> Result<Indexed, Error> {
+    work: impl Send + FnOnce(&Sources) -> T,
+) -> Result<T, Error> {
     let sources = Sources::new(snapshot, cache);
     let indexed = workers()?.install(|| work(&sources));
     sources.finish().map(|()| indexed)

@@ -22,6 +22,8 @@ pub const MODULE_INSTANCES: usize = 50_000;
 pub const VALUE_WEIGHT: usize = 1 << 20;
 /// Alternatives kept for a value that depends on something unknown.
 pub const ALTERNATIVES: usize = 256;
+/// Directories from which one command's words are tried as paths. Each `cd` adds two.
+pub const COMMAND_DIRECTORIES: usize = 32;
 /// Times that one file is rewritten and parsed again, for valid syntax that the parser refuses.
 pub const REPAIRS: usize = 32;
 /// Diagnostics of one kind that suggest a name, which takes a look at every name.

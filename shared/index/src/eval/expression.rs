@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::value::{Entries, Value};
 use super::{Context, Evaluator, functions, strings};
-use crate::syntax::{Expr, FILE_FUNCTIONS, For, Step};
+use crate::syntax::{Expr, FILE_FUNCTIONS, For, OPAQUE, Step};
 
 /// What compiling a regular expression counts for.
 const COMPILATION_STEPS: usize = 2_000;
@@ -139,6 +139,14 @@ impl Evaluator<'_> {
                 value.each(|value| fails(value).map_or(Value::Unknown, |fails| Value::Bool(!fails)))
             }
             ("abspath", [path]) => path.each(|path| self.absolute(&path.partial_text())),
+            ("templatestring", [template, variables]) => self.render(template, variables, context),
+            (OPAQUE, _) => {
+                let site = self.site.clone();
+                for argument in &arguments {
+                    self.note_evident_paths(argument, &site);
+                }
+                Value::Unknown
+            }
             _ if FILE_FUNCTIONS.contains(&name) => self.file_function(name, &arguments, context),
             ("lookup" | "element", [Value::List(_) | Value::Map(_), key, ..]) if key.is_known() => {
                 return functions::call(name, &arguments);

@@ -6,14 +6,17 @@ use super::value::{Value, combine};
 use super::{Context, Evaluator, strings};
 use crate::inputs::{Cause, Found, Need, Role, Search};
 use crate::module::{Declaration, FileName};
-use crate::path;
 use crate::pattern::{self, HOLE};
 use crate::problem::{Problem, Site};
 use crate::snapshot::Place;
-use crate::syntax::{Attribute, is_path_attribute};
+use crate::syntax::{self, Attribute, Expr, is_path_attribute};
+use crate::{limits, path};
 
 /// Stands for the absolute path of the repository's root.
 pub const CHECKOUT: &str = "/weir-checkout";
+
+/// What a command can put before a path without changing which file it names.
+const HERE: [&str; 5] = ["file://", "fileb://", "$PWD/", "${PWD}/", "$(pwd)/"];
 
 /// A path that was given to the tool, seen from the repository's root.
 enum Located {
@@ -122,12 +125,7 @@ impl Evaluator<'_> {
                 files.filter(|file| FileName::parse(self.sources.path(*file)).is_none()).collect()
             }
         };
-        let mut inner = Context { bound: None, ..*context };
-        if let Value::Map(variables) = variables {
-            for (name, value) in &variables.items {
-                inner = inner.with(name, value.clone());
-            }
-        }
+        let inner = context.of_template(variables);
         for file in templates {
             let (outline, path) = (self.sources.template(file), self.sources.path(file));
             if outline.damage.is_some() && !pattern::has_holes(given) {
@@ -145,6 +143,21 @@ impl Evaluator<'_> {
             }
         }
         Value::Unknown
+    }
+
+    /// Renders a template that is given as text, which can call file functions too.
+    pub(super) fn render(&mut self, template: &Value, variables: &Value, context: &Context) -> Value {
+        let inner = context.of_template(variables);
+        template.each(|template| {
+            let Some(text) = template.known_text().filter(|text| self.spend(text.len() / 16)) else {
+                return Value::Unknown;
+            };
+            let parsed = syntax::parse_template(&text);
+            if matches!(parsed, Expr::Unknown) && syntax::may_call_file_function(&text) {
+                self.unknown_path(&self.site.clone());
+            }
+            self.evaluate(&parsed, &inner)
+        })
     }
 
     fn file_set(&mut self, directory: &str, glob: &str) -> Value {
@@ -195,8 +208,11 @@ impl Evaluator<'_> {
         }
         let is_certain = is_archive && matches!(name, "source_dir" | "source_file")
             || block.kind == "data" && block.label(0).starts_with("local_") && name == "filename";
-        // A file's text is not a path.
+        // A file's text is not a path, but a collection can hold both.
         if attribute.reads_files && !is_path_attribute(name) {
+            if !value.alternatives().iter().any(|choice| matches!(choice, Value::Text(_))) {
+                self.note_evident_paths(value, &site);
+            }
             return;
         }
         let mut texts = Vec::new();
@@ -215,14 +231,39 @@ impl Evaluator<'_> {
             self.note_candidate(&text, names_directory, &site);
             let is_separator =
                 |character: char| character.is_whitespace() || "\"'`=;:,&|<>()@".contains(character);
-            for word in text.split(is_separator).filter(|word| !word.is_empty()) {
+            let command = HERE.iter().fold(text.clone(), |text, prefix| text.replace(prefix, " "));
+            let mut directories =
+                if name == "working_dir" { Vec::new() } else { working_directories.to_vec() };
+            let mut previous = "";
+            for word in command.split(is_separator).filter(|word| !word.is_empty()) {
+                if !self.spend(directories.len()) {
+                    return;
+                }
                 if word != text {
                     self.note_candidate(word, false, &site);
                 }
-                for directory in working_directories.iter().filter(|_| name != "working_dir") {
+                for directory in &directories {
                     self.note_candidate(&format!("{directory}/{word}"), false, &site);
                 }
+                if matches!(previous, "cd" | "pushd") && directories.len() < limits::COMMAND_DIRECTORIES {
+                    let further = directories.last().map(|directory| format!("{directory}/{word}"));
+                    directories.push(word.to_owned());
+                    directories.extend(further);
+                }
+                previous = word;
             }
+        }
+    }
+
+    /// Adds what the strings in a value name, of those that can only be paths.
+    pub(super) fn note_evident_paths(&mut self, value: &Value, site: &Site) {
+        let mut texts = Vec::new();
+        if self.spend(value.weight() / 16) {
+            value.leaves(&mut texts);
+        }
+        let is_evident = |text: &&String| ["../", "./", CHECKOUT].iter().any(|start| text.starts_with(start));
+        for text in texts.iter().filter(is_evident) {
+            self.note_candidate(text, false, site);
         }
     }
 
@@ -231,8 +272,26 @@ impl Evaluator<'_> {
     fn note_candidate(&mut self, text: &str, any_directory: bool, site: &Site) {
         let start = pattern::known_start(text);
         let text = if start.contains('/') { text.replace(['*', '?'], "\0") } else { text.to_owned() };
-        if start.is_empty() || text.contains('\n') {
+        if text.contains('\n') {
             return;
+        }
+        if start.is_empty() {
+            // Below an unknown directory, only a whole file name says that this is a path.
+            let end = text.rsplit(HOLE).next().unwrap_or_default();
+            if end.starts_with('/')
+                && path::name(end).contains('.')
+                && let Located::Partial(partial) = locate(self.root(), &format!("{HOLE}{end}"))
+            {
+                self.inputs.add_partial(&partial, &Cause::unsure(Need::Possible, site));
+            }
+            return;
+        }
+        // A shell or a provider may expand the rest.
+        if let Some((fixed, _)) = text.split_once(['$', '{', '['])
+            && path::segments(fixed).any(|segment| !matches!(segment, "." | ".."))
+            && fixed.contains('/')
+        {
+            self.note_candidate(&format!("{fixed}{HOLE}"), false, site);
         }
         match locate(self.root(), &text) {
             Located::Known(path) if any_directory || !path::contains(&path, self.root()) => {

@@ -102,6 +102,13 @@ impl Context {
             .fold(Self { idle: true, ..self.clone() }, |context, name| context.with(name, Value::Invalid))
     }
 
+    /// Where a template is rendered: it sees only its own variables.
+    fn of_template(&self, variables: &Value) -> Self {
+        let empty = Self { bound: None, ..*self };
+        let Value::Map(variables) = variables else { return empty };
+        variables.items.iter().fold(empty, |context, (name, value)| context.with(name, value.clone()))
+    }
+
     fn get(&self, name: &str) -> Option<&Value> {
         let mut chain = std::iter::successors(self.bound.as_deref(), |bound| bound.outer.as_deref());
         chain.find(|bound| bound.name == name).map(|bound| &bound.value)

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use super::scope::INSTANCE_NAMES;
 use super::value::Value;
-use super::{Context, Evaluator};
+use super::{Context, Evaluator, Values};
 use crate::module::Declaration;
-use crate::syntax::{Attribute, Block, is_path_attribute};
+use crate::syntax::{Attribute, Block, Step, is_path_attribute};
 
 /// Whether a provider may open the path that this attribute holds.
 fn may_name_file(attribute: &Attribute) -> bool {
@@ -16,6 +16,17 @@ fn may_name_file(attribute: &Attribute) -> bool {
 fn is_of_interest(block: &Block) -> bool {
     block.attributes.iter().any(|attribute| attribute.reads_files || may_name_file(attribute))
         || block.blocks.iter().any(is_of_interest)
+}
+
+impl Values {
+    fn mentions_path(&self, variable: &str) -> bool {
+        match self {
+            Self::Text(texts) => texts.get(variable).is_some_and(|text| text.contains("../")),
+            Self::File(file) => {
+                file.attributes.iter().any(|given| given.mentions_path && given.name == variable)
+            }
+        }
+    }
 }
 
 impl Evaluator<'_> {
@@ -35,6 +46,37 @@ impl Evaluator<'_> {
             }
             scope += 1;
         }
+        self.note_loose_paths();
+    }
+
+    /// Outlines leave out most of a resource's attributes. A path in a local or a variable that
+    /// nothing traced has used may be given to one of those, so what it names counts.
+    fn note_loose_paths(&mut self) {
+        let mut loose = Vec::new();
+        for (position, scope) in self.scopes.iter().enumerate().filter(|(_, scope)| !scope.idle) {
+            let locals = scope.module.of_kind("locals").flat_map(|block| {
+                let paths = block.attributes.iter().filter(|local| local.mentions_path);
+                paths.map(move |local| ("local", local.name.as_str(), block.site(local.line)))
+            });
+            let variables = scope.module.of_kind("variable").filter_map(|block| {
+                let name = block.label(0);
+                let is_given = match &scope.call {
+                    Some(call) => call.block.attribute(name).is_some_and(|given| given.mentions_path),
+                    None => self.invocation.values.iter().any(|values| values.mentions_path(name)),
+                };
+                let is_path = is_given || block.attribute("default").is_some_and(|given| given.mentions_path);
+                is_path.then(|| ("var", name, block.site(block.line)))
+            });
+            for (kind, name, site) in locals.chain(variables) {
+                if !scope.values.contains_key(&format!("{kind}.{name}")) {
+                    loose.push((position, kind, Step::Name(name.to_owned()), site));
+                }
+            }
+        }
+        for (scope, kind, name, site) in loose {
+            let value = self.reference(kind, &[name], &Context::of(scope));
+            self.note_evident_paths(&value, &site);
+        }
     }
 
     fn visit(&mut self, block: &Declaration, scope: usize) {
@@ -44,7 +86,9 @@ impl Evaluator<'_> {
                     self.local(scope, &local.name);
                 }
             }
-            "resource" | "data" | "ephemeral" | "provider" | "action" if !self.scopes[scope].idle => {
+            "resource" | "data" | "ephemeral" | "provider" | "action" | "removed" | "terraform"
+                if !self.scopes[scope].idle =>
+            {
                 self.note_shared_values(block, scope);
                 self.visit_instances(block, scope, true);
             }
@@ -75,6 +119,10 @@ impl Evaluator<'_> {
             let is_call = block.kind == "module" && attribute.name == "source";
             let is_query = top.label(0) == "external" && attribute.name == "query";
             let is_path = opens_paths && !repeats && !is_call && (may_name_file(attribute) || is_query);
+            if top.label(0) == "template_file" && attribute.name == "template" {
+                let template = self.attribute(&top.file, attribute, context);
+                self.render(&template, &Value::Unknown, context);
+            }
             if !(is_path || attribute.reads_files && !repeats) {
                 continue;
             }

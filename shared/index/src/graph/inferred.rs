@@ -81,20 +81,23 @@ fn searchable(state: &StateLocation, key: &str) -> String {
     format!("{}/{key}", offline::as_holes(&state.bucket))
 }
 
-fn link_states(drafts: &[Draft], edges: &mut Vec<Edge>) {
-    let states: Vec<_> =
-        drafts.iter().enumerate().filter_map(|(position, draft)| Some((position, draft.state()?))).collect();
+/// Gives the positions of the drafts whose state a remote state could name.
+pub fn state_owners(drafts: &[Draft]) -> impl Sync + Fn(&StateLocation) -> Vec<usize> {
+    let states =
+        || drafts.iter().enumerate().filter_map(|(position, draft)| Some((position, draft.state()?)));
     let mut exact = HashMap::<_, Vec<_>>::new();
-    for (position, state) in &states {
-        exact.entry(state).or_default().push(*position);
+    for (position, state) in states() {
+        exact.entry(state).or_default().push(position);
     }
     let catalogue = OnceLock::new();
-    let owners = |wanted: &StateLocation| {
+    move |wanted| {
+        if !is_telling(&wanted.key) {
+            return Vec::new();
+        }
         if let Some(owners) = exact.get(wanted) {
             return owners.clone();
         }
-        let named =
-            states.iter().map(|entry| (searchable(&entry.1, &offline::as_holes(&entry.1.key)), entry));
+        let named = states().map(|entry| (searchable(&entry.1, &offline::as_holes(&entry.1.key)), entry));
         let catalogue = catalogue.get_or_init(|| Catalogue::new(named.collect()));
         let mut found = catalogue.overlapping(&searchable(wanted, &wanted.key));
         found.retain(|(_, (_, state))| {
@@ -105,10 +108,13 @@ fn link_states(drafts: &[Draft], edges: &mut Vec<Edge>) {
         prefer(&mut found, |(_, (_, state))| state.bucket == wanted.bucket);
         prefer(&mut found, |(_, (_, state))| state.key == wanted.key);
         found.into_iter().map(|(_, (owner, _))| *owner).collect()
-    };
+    }
+}
+
+fn link_states(drafts: &[Draft], edges: &mut Vec<Edge>) {
+    let owners = &state_owners(drafts);
     edges.par_extend(drafts.par_iter().enumerate().flat_map_iter(|(position, draft)| {
-        let telling = draft.shared.states.iter().filter(|reference| is_telling(&reference.location.key));
-        telling.flat_map(move |reference| {
+        draft.shared.states.iter().flat_map(move |reference| {
             let others = owners(&reference.location).into_iter().filter(move |owner| *owner != position);
             others.map(move |owner| Edge {
                 reads: reference.outputs.iter().map(|output| format!("output:{output}")).collect(),
@@ -139,9 +145,10 @@ fn link_parameters(drafts: &[Draft], options: &IndexOptions, edges: &mut Vec<Edg
     });
     let catalogue = Catalogue::new(writes.collect());
     for (position, draft) in drafts.iter().enumerate() {
-        for read in draft.shared.reads.iter().filter(|read| is_telling(&read.name)) {
+        let reads = draft.shared.reads.iter().filter(|read| is_telling(&read.name));
+        for (read, wanted) in reads.flat_map(|read| spellings(&read.name).map(move |name| (read, name))) {
             let own = home(position, read);
-            let mut found = catalogue.overlapping(&read.name);
+            let mut found = catalogue.overlapping(&wanted);
             found.retain(|(name, (_, theirs))| {
                 let differs = own
                     .iter()
@@ -149,7 +156,8 @@ fn link_parameters(drafts: &[Draft], options: &IndexOptions, edges: &mut Vec<Edg
                     .any(|pair| matches!(pair, (Some(own), Some(theirs)) if own != theirs));
                 !differs
                     && read.depth.is_none_or(|depth| name.matches('/').count() <= depth)
-                    && resemble(&read.name, name)
+                    && resemble(&wanted, name)
+                    && (wanted == read.name || wanted == *name)
             });
             // Where accounts are not known, one name written in each environment is one parameter in each.
             let environment = |position: usize| &drafts[position].target.environment;
@@ -159,12 +167,19 @@ fn link_parameters(drafts: &[Draft], options: &IndexOptions, edges: &mut Vec<Edg
             for (name, (writer, _)) in &found {
                 if *writer != position && (is_local(*writer) || !local.contains(name)) {
                     let edge = Edge::new(position, *writer, EdgeKind::Parameter, Some(read.site.clone()));
-                    let reads = format!("parameter:{}", pattern::starred(&offline::as_holes(&read.name)));
+                    let reads = format!("parameter:{}", pattern::starred(&offline::as_holes(&wanted)));
                     edges.push(Edge { reads: vec![reads], ..edge });
                 }
             }
         }
     }
+}
+
+/// Outside a hierarchy, a parameter's leading slash is optional, and its ARN does not show it.
+fn spellings(name: &str) -> impl Iterator<Item = String> {
+    let bare = name.strip_prefix('/').unwrap_or(name);
+    let other = || if bare == name { format!("/{name}") } else { bare.to_owned() };
+    std::iter::once(name.to_owned()).chain((!bare.contains(['/', HOLE])).then(other))
 }
 
 fn home<'a>(parameter: &'a Parameter, account: Option<&'a str>, region: Option<&'a str>) -> Home<'a> {

@@ -12,6 +12,7 @@ use std::sync::Arc;
 use serde::Serialize;
 use weir_core::index::{Diagnostic, IndexOptions};
 
+pub use self::inferred::state_owners;
 use crate::discover::Discovery;
 use crate::problem::{Problem, Site};
 use crate::sources::Sources;

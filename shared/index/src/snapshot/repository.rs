@@ -22,7 +22,9 @@ pub struct Repository(gix::Repository);
 impl Repository {
     /// Opens the repository, bare or not, that holds `directory`.
     pub fn discover(directory: &Path) -> Result<Self, Error> {
-        gix::discover(directory).map(Self).map_err(|_| Error::NoRepository(directory.to_owned()))
+        // gix misses a bare repository by a path that starts with `..`.
+        let found = directory.canonicalize().ok().and_then(|directory| gix::discover(directory).ok());
+        found.map(Self).ok_or_else(|| Error::NoRepository(directory.to_owned()))
     }
 
     pub fn work_directory(&self) -> Option<&Path> {
@@ -32,23 +34,44 @@ impl Repository {
     fn commit(&self, revision: &str) -> Result<ObjectId, Error> {
         let object = self.0.rev_parse_single(revision).ok().and_then(|id| id.object().ok());
         let commit = object.and_then(|object| object.peel_to_commit().ok());
-        commit.map(|commit| commit.id).ok_or_else(|| Error::NoRevision(revision.to_owned()))
+        commit.map(|commit| commit.id).ok_or_else(|| match revision {
+            _ if revision.contains("..") => Error::Range(revision.to_owned()),
+            _ if self.0.is_shallow().unwrap_or(false) => Error::Shallow(revision.to_owned()),
+            _ => Error::NoRevision(revision.to_owned()),
+        })
+    }
+
+    /// What a first commit is compared with: git's empty tree, or the zeros that push events give.
+    fn is_nothing(&self, revision: &str) -> bool {
+        revision.parse::<ObjectId>().is_ok_and(|id| id.is_null() || id == self.nothing())
+    }
+
+    fn nothing(&self) -> ObjectId {
+        ObjectId::empty_tree(self.0.object_hash())
     }
 
     /// A revision's files. Without one: the work tree's, or `HEAD`'s in a bare repository.
     pub fn snapshot(&self, revision: Option<&str>, similar: Option<&Snapshot>) -> Result<Snapshot, Error> {
         match (revision, self.0.workdir()) {
             (None, Some(directory)) => self.work_tree(directory),
+            (Some(revision), _) if self.is_nothing(revision) => {
+                let commit = Commit { id: self.nothing().to_string().into(), ..Commit::default() };
+                Ok(Snapshot::new(commit, Vec::new(), HashMap::new(), Objects::new(&self.0)))
+            }
             _ => Snapshot::read(&self.0, self.commit(revision.unwrap_or("HEAD"))?, similar),
         }
     }
 
     /// The commit where `head` left `branch`, or the default branch.
     pub fn merge_base(&self, branch: Option<&str>, head: Option<&str>) -> Result<String, Error> {
+        let is_unborn = || self.0.workdir().is_some() && self.0.head().is_ok_and(|head| head.is_unborn());
+        if branch.map_or_else(|| head.is_none() && is_unborn(), |branch| self.is_nothing(branch)) {
+            return Ok(self.nothing().to_string());
+        }
         let head = self.commit(head.unwrap_or("HEAD"))?;
         let branch = match branch {
             Some(branch) => self.commit(branch)?,
-            None => DEFAULT_BRANCHES.iter().find_map(|name| self.commit(name).ok()).ok_or(Error::NoBase)?,
+            None => DEFAULT_BRANCHES.iter().find_map(|name| self.commit(name).ok()).ok_or(Error::NoBranch)?,
         };
         Ok(self
             .0

@@ -7,7 +7,15 @@ use super::{Block, Expr, For, Outline, Step, relevance};
 
 /// Parses a value given outside a file, as `-var` does for collections.
 pub fn parse_expression(text: &str) -> Expr {
-    let parsed = hcl_edit::parser::parse_expr(text.trim()).ok();
+    lower_alone(hcl_edit::parser::parse_expr(text.trim()).ok())
+}
+
+/// Parses a string that is rendered as a template.
+pub fn parse_template(text: &str) -> Expr {
+    lower_alone(super::native::template_expression(text).ok())
+}
+
+fn lower_alone(parsed: Option<Expression>) -> Expr {
     let kept = parsed
         .and_then(|value| relevance::attribute(&mut Outline::default(), &Block::default(), "", 0, &value));
     kept.map_or(Expr::Unknown, |attribute| attribute.value)
@@ -69,7 +77,7 @@ pub fn lower(expression: &Expression) -> Expr {
 }
 
 /// No function has this name, so a call evaluates its arguments and gives an unknown value.
-const OPAQUE: &str = "";
+pub const OPAQUE: &str = "";
 
 fn step(operator: &TraversalOperator) -> Step {
     match operator {

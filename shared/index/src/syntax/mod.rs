@@ -14,7 +14,8 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 pub use self::cache::Cache;
-pub use self::expression::parse_expression;
+pub use self::expression::{OPAQUE, parse_expression, parse_template};
+pub use self::native::may_call_file_function;
 pub use self::relevance::{FILE_FUNCTIONS, is_path_attribute};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]

@@ -25,6 +25,10 @@ static BACKEND: LazyLock<Regex> = LazyLock::new(|| {
 static FILE_CALL: LazyLock<Regex> = LazyLock::new(|| regex(r"file[a-z0-9]*[ \t]*\("));
 static PATH: LazyLock<Regex> = LazyLock::new(|| regex(r"\.\.[/\x22]|path\.|source|program|filename"));
 
+pub fn may_call_file_function(text: &str) -> bool {
+    FILE_CALL.is_match(text)
+}
+
 pub fn damage(fault: Fault, line: u32, unread: &str) -> Damage {
     // `resource` would otherwise count as a mention of `source`.
     let may_read_files = FILE_CALL.is_match(unread) || PATH.is_match(&unread.replace("resource", ""));

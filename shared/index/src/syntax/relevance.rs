@@ -39,6 +39,7 @@ pub fn is_path_attribute(name: &str) -> bool {
             | "filename"
             | "filepath"
     ) || matches!(singular, "folder" | "interpreter" | "path" | "program" | "script" | "source")
+        || name == "pattern"
 }
 
 /// Whether the evaluator asks for this attribute by name. `top` is the outermost block around it.
@@ -65,9 +66,10 @@ pub fn attribute(
     line: u32,
     value: &Expression,
 ) -> Option<Attribute> {
-    let mut scan = Scan { outline, depth: 0, too_deep: false, reads_files: false, mentions_path: false };
+    let mut scan = Scan { outline, depth: 0, too_deep: false, calls: Calls::Pure, mentions_path: false };
     scan.visit_expr(value);
-    let Scan { too_deep, reads_files, mentions_path, .. } = scan;
+    let Scan { too_deep, calls, mentions_path, .. } = scan;
+    let reads_files = calls == Calls::Reader || calls == Calls::Provider && mentions_path;
     if too_deep {
         outline.damage = Outline::unreadable(Fault::TooDeep, Some(line)).damage;
     }
@@ -85,11 +87,19 @@ pub fn is_state_config(top: &Block, name: &str) -> bool {
     name == "config" && top.kind == "data" && top.label(0) == "terraform_remote_state"
 }
 
+/// Of the functions that an expression calls, the likeliest to read a file.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Calls {
+    Pure,
+    Provider,
+    Reader,
+}
+
 struct Scan<'a> {
     outline: &'a mut Outline,
     depth: usize,
     too_deep: bool,
-    reads_files: bool,
+    calls: Calls,
     mentions_path: bool,
 }
 
@@ -111,7 +121,12 @@ impl Visit for Scan<'_> {
     }
 
     fn visit_func_call(&mut self, node: &FuncCall) {
-        self.reads_files |= FILE_FUNCTIONS.contains(&node.name.name.as_str());
+        let name = node.name.name.as_str();
+        if FILE_FUNCTIONS.contains(&name) || name == "templatestring" {
+            self.calls = Calls::Reader;
+        } else if node.name.namespace.iter().any(|part| part.as_str() != "core") {
+            self.calls = self.calls.max(Calls::Provider);
+        }
         visit::visit_func_call(self, node);
     }
 

@@ -311,3 +311,20 @@ fn order_files_make_few_edges_between_large_groups() {
         assert_eq!(reached, 50);
     }
 }
+
+#[test]
+fn a_parameter_outside_a_hierarchy_links_with_or_without_its_slash() {
+    let view = index(
+        r#"
+=== writer/main.tf
+BACKEND
+resource "aws_ssm_parameter" "a" { name = "vpc" }
+resource "aws_ssm_parameter" "b" { name = "/zone" }
+=== reader/main.tf
+BACKEND
+data "aws_ssm_parameter" "a" { name = "arn:aws:ssm:eu-west-1:111111111111:parameter/vpc" }
+data "aws_ssm_parameter" "b" { name = "zone" }
+"#,
+    );
+    assert_eq!(view.edges(), ["reader <- writer parameter:/zone parameter:vpc"]);
+}

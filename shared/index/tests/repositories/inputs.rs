@@ -291,3 +291,78 @@ fn variables_follow_terraforms_precedence() {
         assert_eq!(repo.add(source).index().outside("app"), [number.to_string()], "{source}");
     }
 }
+
+#[test]
+fn a_path_counts_when_a_local_or_variable_carries_it_to_any_attribute() {
+    let local = "locals { policy = \"${path.module}/../data/a.json\" }\n";
+    for user in [
+        "resource \"x\" \"y\" { resources = [local.policy] }",
+        "resource \"x\" \"y\" { build = { context = local.policy } }",
+        "module \"m\" {\n  source = \"a/b/aws\"\n  policy = local.policy\n}",
+    ] {
+        assert_reads(&format!("{local}{user}"), &["data/a.json"]);
+    }
+    let provider =
+        "provider \"google\" { credentials = var.key }\nvariable \"key\" { default = \"../data/a.json\" }";
+    assert_reads(provider, &["data/a.json"]);
+    assert_reads(
+        &format!("{provider}\n=== app/terraform.tfvars\nkey = \"../data/b.json\""),
+        &["data/b.json"],
+    );
+    // A directory whose use is traced counts only for the files that are read.
+    assert_reads(
+        "locals {\n  base = \"../data\"\n  text = file(\"${local.base}/c.txt\")\n}",
+        &["data/c.txt"],
+    );
+}
+
+#[test]
+fn templates_given_as_text_read_files() {
+    let template = "=== app/t.tpl\n${file(\"../data/${name}.json\")}";
+    let rendered =
+        "locals { t = file(\"t.tpl\") }\noutput \"o\" { value = templatestring(local.t, { name = \"a\" }) }";
+    assert_reads(&format!("{rendered}\n{template}"), &["data/a.json"]);
+    assert_reads(
+        &format!("data \"template_file\" \"t\" {{ template = file(\"t.tpl\") }}\n{template}"),
+        &["data/a.json", "data/b.json", "data/deep/d.json"],
+    );
+
+    let endless = "locals { t = \"$${templatestring(t, { t = t })}\" }\noutput \"o\" { value = templatestring(local.t, { t = local.t }) }";
+    index(&format!("=== app/main.tf\nBACKEND\n{endless}\n")).assert_problems(&["Warning app/main.tf"]);
+}
+
+#[test]
+fn commands_name_files_in_many_ways() {
+    for command in [
+        "aws iam create-policy --policy-document file://../other/e.json",
+        "aws kms encrypt --plaintext fileb://${abspath(path.module)}/../other/e.json",
+        "cat $PWD/../other/e.json",
+        "cd .. && cat other/e.json",
+        "cd .. && cd other && cat e.json",
+        "cat ../other/{e,f}.json",
+        "cat ../other/$NAME.json",
+        "cat ${data.external.git.result.root}/other/e.json",
+    ] {
+        for block in ["resource \"terraform_data\" \"x\"", "removed"] {
+            let provisioner = format!("provisioner \"local-exec\" {{ command = \"{command}\" }}");
+            assert_reads(&format!("{block} {{\n{provisioner}\n}}"), &["other/e.json"]);
+        }
+    }
+}
+
+#[test]
+fn a_path_counts_beside_a_file_function_and_in_a_provider_function() {
+    let query = "query = { config = \"../data/a.json\", hash = filemd5(\"main.tf\") }";
+    assert_reads(&format!("data \"external\" \"x\" {{ {query} }}"), &["data/a.json"]);
+    assert_reads("output \"o\" { value = provider::local::direxists(\"../other\") }", &["other/e.json"]);
+}
+
+#[test]
+fn a_long_command_or_an_unreadable_template_stops_nothing() {
+    assert_reads(&format!("resource \"x\" \"y\" {{ command = \"{}\" }}", "cd a; ".repeat(2_000)), &[]);
+    let rendered = "output \"o\" { value = templatestring(file(\"t.tpl\"), {}) }";
+    let view =
+        index(&format!("=== app/main.tf\nBACKEND\n{rendered}\n=== app/t.tpl\n${{file(\n=== other.txt\n"));
+    view.assert_problems(&["Warning app/main.tf…every file"]);
+    assert_eq!(view.outside("app"), ["other.txt"]);
+}
