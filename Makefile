@@ -53,7 +53,7 @@ lint: lint-scripts lint-terraform lint-rust ## Check formatting, lints and types
 
 lint-rust:
 	cargo fmt --check
-	$(CARGO) clippy --workspace --all-targets --locked -- -D warnings
+	$(CARGO) clippy --release --workspace --all-targets --locked -- -D warnings
 
 # The module hashes the zips, so validating it needs them.
 lint-terraform: build

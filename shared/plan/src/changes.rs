@@ -8,7 +8,7 @@ use weir_core::changeset::{Action, AttributeChange, Change, Changeset, ResourceC
 use weir_core::hash::HashKey;
 
 use crate::document::{Document, RawChange, ReadError};
-use crate::mask::Masker;
+use crate::mask::{MASK, Masker};
 
 impl Document {
     /// `has_changes` is the tool's own verdict, from its exit code.
@@ -193,7 +193,10 @@ impl<'a> Walk<'a> {
         match value {
             Json::Null => Value::Absent,
             _ if any_mark(marks) => Value::Sensitive,
-            Json::String(text) => Value::Text(self.masker.mask(text)),
+            Json::String(text) => match self.masker.mask(text) {
+                masked if masked == MASK => Value::Sensitive,
+                masked => Value::Text(masked),
+            },
             other => Value::Literal(self.masker.mask(&other.to_string())),
         }
     }

@@ -8,7 +8,7 @@ use base64::Engine;
 use serde_json::Value;
 use weir_core::state::StateLocation;
 
-const MASK: &str = "(sensitive)";
+pub(crate) const MASK: &str = "(sensitive)";
 /// A shorter secret is part of too many words, so it is masked only as a whole value or in quotes.
 const MIN_SUBSTRING: usize = 4;
 /// Tools often quote one line of a longer text. Shorter lines are punctuation.
