@@ -3,7 +3,7 @@
 import pytest
 from botocore.exceptions import ClientError
 
-from sandbox.pull_request import PullRequest
+from sandbox.pull_request import Branch, PullRequest
 from scenarios.builds import ask_broker, session_environment
 from scenarios.components import component, script, value
 from scenarios.previews.support import (
@@ -133,3 +133,17 @@ def test_a_preview_can_write_no_state_resource_or_plan(cloud, deployment, reposi
     )
     pull.previewed(PLANNED, "| `open` | 1 to create", "| `classic` | 1 to create")
     assert state_versions(deployment, repository) == written
+
+
+def test_a_branchs_new_code_is_released_only_by_an_approver_who_names_its_commit(repository):
+    repository.deploy(BASE)
+    branch = Branch(repository, "topic")
+    branch.push(component("app", script("true")))
+    named = "plan", "--ref", "topic", "--commit", branch.git("rev-parse", "HEAD")
+
+    for held in repository.weir(*named[:3]), repository.weir(*named, user="bystander"):
+        assert (held.returncode, "a new provisioner" in held.stdout) == (1, True), held.stderr
+    assert repository.jobs() == []
+
+    released = repository.weir(*named)
+    assert (released.returncode, "1 to create" in released.stdout) == (0, True), released.stderr
