@@ -47,7 +47,7 @@ def _demo(deployment: Deployment) -> None:
     alerts = repository.alerts()
     _check(len(alerts) == 1, "one alert arrived")
     _show("The alert, as a subscriber received it", str(alerts[0]))
-    facts = ["Ada Lovelace", "module.service.aws_iam_role.this", "modules/service/main.tf#L"]
+    facts = ["Example Developer", "module.service.aws_iam_role.this", "modules/service/main.tf#L"]
     _check(all(fact in alerts[0].message for fact in facts), "it says who, what and where")
     _show("$ weir status", _status(repository))
 

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from sandbox.cloud import Cloud, run
 from sandbox.layout import DEVELOPER, Host
 
-AUTHOR_NAME = "Ada Lovelace"
-AUTHOR_EMAIL = "ada@acme.example"
+AUTHOR_NAME = "Example Developer"
+AUTHOR_EMAIL = "dev@acme.example"
 
 
 def remote_url(cloud: Cloud, host: Host, name: str) -> str:

@@ -37,8 +37,21 @@ pub fn verdict(failure: &Failure) -> String {
 /// An error in one line.
 pub fn headline(error: &ErrorReport) -> String {
     let mut text = one_line(error);
+    if let Some(plain) = without_request(&text) {
+        text = plain;
+    }
     shorten(&mut text, HEADLINE_BYTES);
     text
+}
+
+/// The AWS provider describes its request before it says what went wrong.
+fn without_request(text: &str) -> Option<String> {
+    let (action, request) = text.split_once("operation error ")?;
+    let (_, mut rest) = request.split_once("RequestID: ")?.1.split_once(", ")?;
+    if rest.starts_with("HostID: ") {
+        rest = rest.split_once(", ")?.1;
+    }
+    Some(format!("{action}{}", rest.trim_start_matches("api error ")))
 }
 
 fn one_line(error: &ErrorReport) -> String {

@@ -92,3 +92,19 @@ fn links_point_at_the_line_on_each_host() {
         "https://us-east-1.console.aws.amazon.com/codesuite/codecommit/repositories/platform/browse/abc/--/a%20b/%23x.tf?region=us-east-1&lines=7-7"
     );
 }
+
+#[test]
+fn an_aws_errors_cause_comes_before_its_request() {
+    let request =
+        "operation error S3: CreateBucket, https response error StatusCode: 403, RequestID: 1F, HostID: a/b=";
+    let mut event = sample("target-failed");
+    let What::TargetFailed { failure, .. } = &mut event.what else { panic!() };
+    failure.errors[0].summary =
+        format!("creating S3 Bucket (x): {request}, api error AccessDenied: No, sorry");
+    let body = rendered(&event).body;
+    let (first_lines, rest) = body.split_once("Next:").unwrap();
+    assert!(
+        first_lines.contains("creating S3 Bucket (x): AccessDenied: No, sorry\n") && rest.contains(request),
+        "{body}"
+    );
+}
