@@ -138,7 +138,7 @@ def test_a_preview_can_write_no_state_resource_or_plan(cloud, deployment, reposi
 def test_a_branchs_new_code_is_released_only_by_an_approver_who_names_its_commit(repository):
     repository.deploy(BASE)
     branch = Branch(repository, "topic")
-    branch.push(component("app", script("true")))
+    branch.push(component("app", value("one"), script("true")))
     named = "plan", "--ref", "topic", "--commit", branch.git("rev-parse", "HEAD")
 
     for held in repository.weir(*named[:3]), repository.weir(*named, user="bystander"):
@@ -146,4 +146,4 @@ def test_a_branchs_new_code_is_released_only_by_an_approver_who_names_its_commit
     assert repository.jobs() == []
 
     released = repository.weir(*named)
-    assert (released.returncode, "1 to create" in released.stdout) == (0, True), released.stderr
+    assert (released.returncode, "2 to create" in released.stdout) == (0, True), released.stderr
