@@ -5,8 +5,9 @@ use clap::Args;
 use weir_core::ids::TargetId;
 use weir_index::affected::{Affected, Change, Reason, ReasonKind, Side, affected};
 use weir_index::{Cache, Repository, Role};
+use weir_render::text::counted;
 
-use super::{check, counted, print, print_json};
+use super::{check, print, print_json};
 
 /// The most reasons printed for one target. The JSON has them all.
 const SHOWN: usize = 10;

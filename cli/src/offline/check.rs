@@ -9,8 +9,9 @@ use clap::Args;
 use serde_json::json;
 use weir_core::index::{Diagnostic, Severity};
 use weir_index::{Repository, Snapshot};
+use weir_render::text::counted;
 
-use super::{Revision, counted, print, print_json};
+use super::{Revision, print, print_json};
 
 #[derive(Debug, Args)]
 pub struct Arguments {

@@ -7,8 +7,9 @@ use std::io::{ErrorKind, Write};
 use anyhow::{Context, Result, bail};
 use serde_json::json;
 use weir_index::{Indexed, Repository, Role, Snapshot};
+use weir_render::text::counted;
 
-use super::{Revision, counted, print, print_json};
+use super::{Revision, print, print_json};
 
 const HEADER: &str = r#"# Weir's settings. All are optional: without them, each directory with an `s3` backend
 # block is one target. `weir check` tests this file, and `weir config TARGET` explains it.

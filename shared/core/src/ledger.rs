@@ -57,6 +57,11 @@ pub struct Head {
 pub const INDEX_ATTEMPTS: u32 = 3;
 
 impl Head {
+    /// The target's job that has not ended yet.
+    pub fn running(&self, target: &TargetId) -> Option<&OpenJob> {
+        self.open.iter().find(|open| !open.settled && open.order.target.id == *target)
+    }
+
     pub fn index_has_failed(&self) -> bool {
         self.indexing.as_ref().is_some_and(|indexing| indexing.failures >= INDEX_ATTEMPTS)
     }

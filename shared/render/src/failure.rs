@@ -5,6 +5,7 @@ use weir_core::failure::{Cause, ErrorReport, Failure, Stage, shorten};
 use weir_core::ids::{Principal, RepositoryId};
 use weir_core::index::Commit;
 use weir_core::keys::Artifact;
+use weir_core::preview::review::Review;
 use weir_core::settings::Settings;
 
 use crate::commands::{Commands, shell};
@@ -69,16 +70,14 @@ pub fn who(commit: &Commit, approver: Option<&Principal>) -> String {
 
 /// The author, then whoever let it apply.
 pub fn people(job: &JobFacts) -> String {
-    let review = job.review.iter().map(|review| {
-        let reviewers: Vec<_> = review.reviewers.iter().map(Principal::as_str).collect();
-        let by = if reviewers.is_empty() {
-            String::new()
-        } else {
-            format!(", reviewed by {}", reviewers.join(", "))
-        };
-        field("", &line(&format!("from pull request {}{by}", review.pull)))
-    });
+    let review = job.review.iter().map(|review| field("", &line(&reviewed(review))));
     who(&job.commit, job.approver.as_ref()) + &review.collect::<String>()
+}
+
+pub(crate) fn reviewed(Review { pull, reviewers, .. }: &Review) -> String {
+    let names: Vec<_> = reviewers.iter().map(Principal::as_str).collect();
+    let by = if names.is_empty() { String::new() } else { format!(", reviewed by {}", names.join(", ")) };
+    format!("from pull request {pull}{by}")
 }
 
 pub fn what(job: &JobFacts) -> String {

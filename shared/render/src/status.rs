@@ -46,7 +46,7 @@ impl Status {
         let mut targets = Vec::new();
         let mut add = |id: &TargetId, otherwise: &dyn Fn(Option<&Entry>) -> (&'static str, String)| {
             let entry = ledger.entries.get(id);
-            let open = ledger.head.open.iter().find(|open| !open.settled && open.order.target.id == *id);
+            let open = ledger.head.running(id);
             let (status, detail) = open.map_or_else(|| otherwise(entry), progress);
             let job = open.map(OpenJob::id).or(entry.and_then(|entry| entry.last_job.as_ref())).cloned();
             targets.push(TargetStatus {

@@ -36,3 +36,8 @@ pub fn field(label: &str, text: &str) -> String {
     });
     lines.collect()
 }
+
+/// Such as `1 target` or `3 targets`.
+pub fn counted(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}

@@ -6,7 +6,7 @@ use weir_core::preview::proposal::CodeKind;
 use weir_core::preview::rows::State;
 use weir_core::preview::view::{Deployment, TargetView, Verdict, View};
 
-use crate::{changes, failure};
+use crate::{changes, failure, text};
 
 pub type Quote = fn(&str) -> String;
 
@@ -22,7 +22,7 @@ A target is an id or a component's path, with `*` as a wildcard.
 ";
 
 fn targets(count: usize) -> String {
-    format!("{count} target{}", if count == 1 { "" } else { "s" })
+    text::counted(count, "target")
 }
 
 pub fn total(view: &View) -> Summary {

@@ -5,10 +5,10 @@ use std::collections::HashMap;
 use maud::{Markup, html};
 use weir_core::changeset::{Action, AttributeChange, Summary};
 
+use super::Run;
 use super::listing::{Listing, Row};
-use super::{Run, count};
 use crate::changes;
-use crate::text::line;
+use crate::text::{counted, line};
 
 /// What rows can be filtered by, in the order of the controls.
 const KINDS: [&str; 9] =
@@ -67,7 +67,7 @@ pub fn rows(listing: &Listing) -> Markup {
                 pre {
                     @for attribute in &change.attributes { (self::attribute(attribute, change.action)) "\n" }
                     @if row.omitted_attributes > 0 {
-                        i { (count(row.omitted_attributes, "attribute")) " left out" }
+                        i { (counted(row.omitted_attributes, "attribute")) " left out" }
                     } @else if change.attributes.is_empty() {
                         i { "No attribute changes" }
                     }

@@ -6,8 +6,8 @@ use maud::{Markup, html};
 
 use super::layout::{Curve, Layout, NODE_HEIGHT, NODE_WIDTH, Point};
 use super::story::Story;
-use super::{anchor, count, target};
-use crate::text::line;
+use super::{anchor, target};
+use crate::text::{counted, line};
 
 /// More could not be followed by eye.
 const MAX_NODES: usize = 150;
@@ -42,7 +42,7 @@ pub fn section(stories: &[Story]) -> Markup {
             @if layout.nodes.len() < stories.len() {
                 @if undrawn > 0 {
                     p.note {
-                        "The graph leaves out " (count(undrawn, "edge")) " and these targets. "
+                        "The graph leaves out " (counted(undrawn, "edge")) " and these targets. "
                         "Each target's section names what it comes after."
                     }
                 } @else {

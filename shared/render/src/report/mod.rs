@@ -100,8 +100,3 @@ impl Run {
 pub fn anchor(target: &TargetId) -> String {
     format!("target-{}", Hash::of(target).short())
 }
-
-/// Such as `1 target` or `3 targets`.
-fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
-}

@@ -9,9 +9,9 @@ use weir_core::job::Outcome;
 use weir_core::settings::Settings;
 
 use super::story::{Attempt, Changes, State, Story};
-use super::{Run, anchor, clock, count, diff, timeline, verdict};
+use super::{Run, anchor, clock, diff, timeline, verdict};
 use crate::commands::Commands;
-use crate::text::{block, line};
+use crate::text::{block, counted, line};
 use crate::{changes, failure, links};
 
 /// How many targets begin unfolded.
@@ -157,7 +157,7 @@ impl<'a> Targets<'a> {
         html! {
             @if number > 0 {
                 p.note {
-                    (count(number, noun)) " left out. See "
+                    (counted(number, noun)) " left out. See "
                     code { (self.commands.show(&job.target, &job.id)) }
                 }
             }

@@ -5,13 +5,12 @@ use std::collections::BTreeSet;
 use maud::{Markup, html};
 use weir_core::changeset::Summary;
 use weir_core::job::Outcome;
-use weir_core::preview::review::Review;
 use weir_core::settings::Settings;
 
 use super::listing::Listing;
 use super::story::{Attempt, State, Story};
-use super::{Run, count, diff, target};
-use crate::text::line;
+use super::{Run, diff, target};
+use crate::text::{counted, line};
 use crate::{changes, failure, links};
 
 /// The most lines in each list here. The targets below have the rest.
@@ -93,16 +92,10 @@ fn total(run: &Run) -> Summary {
 
 /// Who approved this job's plan, or else reviewed its change.
 pub fn approval(attempt: &Attempt) -> Option<String> {
-    let reviewed = |Review { pull, reviewers, .. }: &Review| {
-        let names: Vec<_> = reviewers.iter().map(ToString::to_string).collect();
-        if names.is_empty() {
-            format!("from pull request {pull}")
-        } else {
-            format!("from pull request {pull}, reviewed by {}", names.join(", "))
-        }
-    };
     let approved = attempt.approval.as_ref().map(|approval| format!("approved by {}", approval.by));
-    approved.or_else(|| attempt.progress.review.as_ref().map(reviewed)).map(|text| line(&text))
+    approved
+        .or_else(|| attempt.progress.review.as_ref().map(crate::failure::reviewed))
+        .map(|text| line(&text))
 }
 
 fn stuck(run: &Run, state: State, title: &str) -> Markup {
@@ -154,7 +147,7 @@ fn omissions(run: &Run) -> Markup {
     let parts: Vec<_> = parts
         .into_iter()
         .filter(|(number, _)| *number > 0)
-        .map(|(number, noun)| count(number, noun))
+        .map(|(number, noun)| counted(number, noun))
         .collect();
     html! {
         @if !parts.is_empty() {
