@@ -21,23 +21,22 @@ pub struct Site<'a> {
 }
 
 impl Site<'_> {
-    /// For each of its errors, once.
+    /// For each of its errors, once. The imports come first, together.
     pub fn fixes(&self, failure: &Failure) -> Vec<Step> {
-        let remedies = failure.errors.iter().filter_map(|error| error.remedy.as_ref());
-        let fixes = remedies.map(|remedy| self.fix(remedy, failure.stage));
-        let mut distinct = Vec::new();
-        for fix in fixes {
-            if !distinct.contains(&fix) {
-                distinct.push(fix);
+        let (mut imports, mut others) = (Vec::new(), Vec::new());
+        for remedy in failure.errors.iter().filter_map(|error| error.remedy.as_ref()) {
+            match remedy {
+                Remedy::Import { address, id } => add_once(&mut imports, (address.as_str(), id.as_deref())),
+                _ => add_once(&mut others, self.fix(remedy, failure.stage)),
             }
         }
-        distinct.concat()
+        [self.import(&imports), others.concat()].concat()
     }
 
     pub fn fix(&self, remedy: &Remedy, stage: Stage) -> Vec<Step> {
         let component = self.component;
         let advice = match remedy {
-            Remedy::Import { address, id } => return self.import(address, id.as_deref()),
+            Remedy::Import { address, id } => return self.import(&[(address, id.as_deref())]),
             Remedy::Lock { id, who, created } => return self.lock(id, who, *created),
             Remedy::Allow { action, resource, role, denied_by } => {
                 let own = if stage == Stage::Apply {
@@ -90,20 +89,38 @@ impl Site<'_> {
         vec![Step::say(&advice)]
     }
 
-    fn import(&self, address: &str, id: Option<&str>) -> Vec<Step> {
-        let (id, component) = (id.filter(|id| is_whole(id)), self.component);
-        let Some(block) = paste::import(address, id.unwrap_or("ID")) else {
-            return vec![Step::say(&format!(
+    /// One piece of advice for all of these resources, each with its address and its id.
+    fn import(&self, resources: &[(&str, Option<&str>)]) -> Vec<Step> {
+        let component = self.component;
+        let (mut blocks, mut unpasted, mut lacks_id) = (Vec::new(), Vec::new(), false);
+        for (address, id) in resources {
+            let id = id.filter(|id| is_whole(id));
+            match paste::import(address, id.unwrap_or("ID")) {
+                Some(block) => {
+                    lacks_id |= id.is_none();
+                    blocks.push(Step::Paste(block));
+                }
+                None => unpasted.push(*address),
+            }
+        }
+        let mut steps = match unpasted[..] {
+            [] => Vec::new(),
+            [address] => vec![Step::say(&format!(
                 "{address} exists already. If it is yours, add an `import` block for it to {component}."
-            ))];
+            ))],
+            _ => vec![Step::say(&format!(
+                "{} exist already. For each that is yours, add an `import` block to {component}.",
+                unpasted.join(", ")
+            ))],
         };
-        let fill = if id.is_some() { "" } else { ", with its id for ID" };
-        let mut steps = vec![
-            Step::say(&format!(
-                "It exists already. If it is yours, add this to a .tf file in {component}{fill}:"
-            )),
-            Step::Paste(block),
-        ];
+        let advice = match blocks.len() {
+            0 => return steps,
+            1 => "It exists already. If it is yours, add this",
+            _ => "They exist already. For each that is yours, add its block",
+        };
+        let fill = if lacks_id { ", with its id for ID" } else { "" };
+        steps.push(Step::say(&format!("{advice} to a .tf file in {component}{fill}:")));
+        steps.extend(blocks);
         if self.target.as_str() != component {
             steps.push(Step::say(
                 "The component's other targets read the block too; `for_each` can keep it to this one.",
@@ -132,6 +149,12 @@ impl Site<'_> {
             Step::say(&whose),
             Step::Run(self.commands.unlock(self.target, Some(id))),
         ]
+    }
+}
+
+fn add_once<T: PartialEq>(items: &mut Vec<T>, item: T) {
+    if !items.contains(&item) {
+        items.push(item);
     }
 }
 

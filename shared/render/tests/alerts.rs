@@ -185,6 +185,27 @@ fn each_remedy_has_its_fix() {
 }
 
 #[test]
+fn resources_that_exist_already_share_their_advice() {
+    let text = advice(&failed(|_, failure| {
+        let exists = |(address, id): (&str, Option<&str>)| ErrorReport {
+            remedy: Some(Remedy::Import { address: address.into(), id: id.map(Into::into) }),
+            ..failure.errors[0].clone()
+        };
+        failure.errors =
+            [("x.a", Some("a")), ("x.b", None), ("x.c[?]", None), ("x.d[?]", None)].map(exists).into();
+    }));
+    let once = [
+        "They exist already",
+        "with its id for ID",
+        "`for_each`",
+        "to = x.a",
+        "to = x.b",
+        "x.c[?], x.d[?] exist",
+    ];
+    assert_eq!(once.map(|part| text.matches(part).count()), [1; 6], "{text}");
+}
+
+#[test]
 fn an_import_block_pastes_as_hcl_from_an_email_or_a_chat() {
     for id in ["plain", "https://sqs.example.com/1/q", "a\"\\\n}${x}$${y}%{z}", "`<@here>&é\u{202e}\u{7f}"] {
         let address = "module.a[\"x.y]\\\"$${z}\"].aws_s3_bucket.b[0]";
