@@ -2,6 +2,7 @@
 
 use futures::{StreamExt, stream};
 use weir_aws::Error;
+use weir_aws::builds::Builds;
 use weir_core::admission::Admission;
 use weir_core::decide::{Action, Receipt, Started};
 use weir_core::event::Event;
@@ -55,7 +56,9 @@ impl Reconciler<'_> {
             Action::Admit(jobs) => self.admit(jobs).await?,
             Action::Start(order) => {
                 let started = self.start(order).await.unwrap_or_else(|error| {
-                    if error.transient {
+                    if Builds::is_over_quota(&error) {
+                        Started::OverQuota(error.to_string())
+                    } else if error.transient {
                         Started::Deferred(error.to_string())
                     } else {
                         Started::Rejected(error.to_string())

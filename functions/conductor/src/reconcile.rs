@@ -19,7 +19,7 @@ use weir_core::preview::proposal::Merge;
 use weir_core::preview::registry::{Deploys, Registry};
 use weir_core::protocol::{Group, IndexFailure};
 use weir_core::settings::{Repository, Settings};
-use weir_forge::Hosted;
+use weir_forge::{Hosted, NO_APP};
 
 use crate::memory::Memory;
 use crate::surroundings::Surroundings;
@@ -45,6 +45,11 @@ pub struct Source<'a> {
     pub letters: Vec<Letter>,
     pub surroundings: &'a Surroundings,
     pub preview: Option<PreviewObservations<'a>>,
+}
+
+/// The tip, when asking the git host has failed.
+pub fn unreadable(error: &Error) -> Tip {
+    if error.code.as_deref() == Some(NO_APP) { Tip::NoApp } else { Tip::Unreadable(error.to_string()) }
 }
 
 impl Reconciler<'_> {
@@ -163,7 +168,7 @@ impl Reconciler<'_> {
             Ok(None) => Tip::NoBranch,
             Err(error) => {
                 tracing::warn!(%error, "going on from the last known commit");
-                Tip::Unreadable(error.to_string())
+                unreadable(&error)
             }
         }
     }

@@ -11,6 +11,7 @@ use weir_core::job::{JOB_VARIABLE, Order};
 use weir_core::settings::Pool;
 
 use crate::Error;
+use crate::error::OVER_QUOTA;
 
 /// What `BatchGetBuilds` or `BatchGetProjects` takes at once.
 const BATCH: usize = 100;
@@ -37,6 +38,11 @@ impl Builds {
         let started = request.send().await.map_err(|error| Error::sdk(action, &error))?;
         let id = started.build_value.and_then(|build| build.id);
         id.map(BuildId::from).ok_or_else(|| Error::new(action, "CodeBuild named no build").transient())
+    }
+
+    /// Whether a start was refused because the account runs as many builds as it may.
+    pub fn is_over_quota(error: &Error) -> bool {
+        error.code.as_deref() == Some(OVER_QUOTA)
     }
 
     pub async fn stop(&self, build: &BuildId) -> Result<(), Error> {

@@ -4,9 +4,12 @@ use std::error::Error as StdError;
 
 use aws_sdk_sts::error::{ProvideErrorMetadata, SdkError};
 
+/// CodeBuild's code for one build too many.
+pub(crate) const OVER_QUOTA: &str = "AccountLimitExceededException";
+
 /// Besides throttling, what passes by itself and yet comes with the status of a caller's mistake.
 const PASSING: [&str; 7] = [
-    "AccountLimitExceededException",
+    OVER_QUOTA,
     "ProvisionedThroughputExceededException",
     "ReplicatedWriteConflictException",
     "RequestLimitExceeded",

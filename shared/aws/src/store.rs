@@ -218,7 +218,11 @@ impl Store {
 
     /// With the account sets' members, as the organization last gave them.
     pub async fn settings_with_accounts(&self) -> Result<Settings, Error> {
-        let mut settings = self.settings().await?;
+        self.add_accounts(self.settings().await?).await
+    }
+
+    /// The same, for settings that have been read already.
+    pub async fn add_accounts(&self, mut settings: Settings) -> Result<Settings, Error> {
         if settings.asks_organization() {
             settings.learn_accounts(&self.read(keys::ACCOUNTS).await?.unwrap_or_default());
         }

@@ -20,10 +20,7 @@ const PAUSE: Duration = Duration::from_millis(500);
 
 /// An event must be of some repository, and reaches a team's topic only if the team has a binding there.
 pub fn probe(installation: &Installation, team: Option<&str>) -> Result<Probe> {
-    let fits = |id: &&_| {
-        let mut bindings = installation.settings.repositories[*id].bindings.iter();
-        team.is_none() || bindings.any(|binding| binding.team.as_deref() == team)
-    };
+    let fits = |id: &&_| installation.settings.repositories[*id].has_team(team);
     let repository = installation.repositories.iter().find(fits).with_context(|| match team {
         Some(team) => format!("no binding has the team {team:?}; check --team and --repository"),
         None => "a test alert needs a repository; add one to the module's `repositories`".to_owned(),

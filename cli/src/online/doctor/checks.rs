@@ -1,6 +1,6 @@
 //! Each check gathers its own facts, and reports its own failure as a finding.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use futures::future::join_all;
 use serde_json::Value;
@@ -9,6 +9,7 @@ use weir_aws::store::Store;
 use weir_core::course::Course;
 use weir_core::doctor::{self, Finding, Probe};
 use weir_core::ids::RepositoryId;
+use weir_core::ledger::Obstacle;
 use weir_core::protocol::Group;
 use weir_core::standing::Standing;
 use weir_core::{github_app, keys};
@@ -34,7 +35,7 @@ pub async fn version(store: &Store) -> Check {
 
 pub async fn roles(installation: &Installation) -> Check {
     let settings = &installation.settings;
-    let names: Vec<_> = doctor::roles::trials(settings).into_keys().collect();
+    let names: Vec<_> = doctor::roles::trials(settings, |_| true).into_keys().collect();
     let mut findings = probes::in_batches(installation, &names, Probe::Roles).await;
     findings.extend(settings.unanswered(settings.account_sets.keys()).map(|set| {
         Finding::unchecked(format!(
@@ -103,16 +104,14 @@ async fn targets_of(installation: &Installation, id: &RepositoryId) -> (usize, V
         findings.push(Finding::BranchUnreadable { repository: repository(), reason: outage.message.clone() });
     }
     let mut waits = ledger.head.open.iter().filter_map(|open| open.deferred.as_ref());
-    if let Some(wait) = waits.find(|wait| wait.message.contains("AccountLimitExceeded")) {
+    if let Some(wait) = waits.find(|wait| wait.obstacle == Some(Obstacle::BuildQuota)) {
         findings.push(Finding::BuildsRefused { repository: repository(), reason: wait.message.clone() });
     }
     let course = Course::new(settings, &settings.repositories[id].bindings, &index, &ledger);
-    let mut refused: Vec<(_, Vec<_>)> = Vec::new();
+    let mut refused = BTreeMap::<_, Vec<_>>::new();
     for (_, target, position) in course.targets() {
-        let Standing::Refused(refusal) = &position.standing else { continue };
-        match refused.iter_mut().find(|(known, _)| known == refusal) {
-            Some((_, targets)) => targets.push(target.id.clone()),
-            None => refused.push((refusal.clone(), vec![target.id.clone()])),
+        if let Standing::Refused(refusal) = &position.standing {
+            refused.entry(refusal.clone()).or_default().push(target.id.clone());
         }
     }
     let describe =

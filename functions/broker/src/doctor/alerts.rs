@@ -34,8 +34,7 @@ impl Broker {
         team: Option<String>,
         nonce: &str,
     ) -> Result<Response, Stop> {
-        let bindings = settings.repositories.get(&repository).map(|known| &known.bindings);
-        if !bindings.is_some_and(|all| team.is_none() || all.iter().any(|binding| binding.team == team)) {
+        if !settings.repositories.get(&repository).is_some_and(|known| known.has_team(team.as_deref())) {
             return Err(Stop::refused("this installation has no such repository, or it has no such team"));
         }
         let event = Event {

@@ -2,7 +2,6 @@
 
 use weir_core::doctor::Finding;
 use weir_core::doctor::roles::trials;
-use weir_core::keys;
 use weir_core::policy::roles::Assumption;
 use weir_core::settings::Settings;
 
@@ -12,18 +11,18 @@ use crate::Broker;
 impl Broker {
     pub(super) async fn try_roles(
         &self,
-        mut settings: Settings,
+        settings: Settings,
         names: &[String],
         deadline: Deadline,
     ) -> Vec<Finding> {
-        match self.store.read(keys::ACCOUNTS).await {
-            Ok(memberships) => settings.learn_accounts(&memberships.unwrap_or_default()),
+        let settings = match self.store.add_accounts(settings).await {
+            Ok(settings) => settings,
             Err(error) => return vec![Finding::unchecked(error)],
-        }
+        };
         let broker =
             format!("arn:{}:iam::{}:role/{}-broker", settings.partition, settings.account, settings.name);
-        let trials = trials(&settings);
-        let wanted = names.iter().filter_map(|name| trials.get(name)).flatten();
+        let trials = trials(&settings, |role| names.iter().any(|name| name == role));
+        let wanted = trials.values().flatten();
         all(wanted.map(|trial| deadline.on(&trial.role, self.try_role(trial, &broker))).collect()).await
     }
 

@@ -6,7 +6,7 @@ use crate::event::Problem;
 use crate::failure::{Cause, Failure, Stage};
 use crate::ids::JobId;
 use crate::job::{Closure, Outcome};
-use crate::ledger::{Head, OpenJob, Trouble};
+use crate::ledger::{Head, Obstacle, OpenJob, Trouble};
 
 /// How long an invocation of the parameters function gets to show itself.
 const INVOCATION_SECONDS: u64 = 60;
@@ -29,14 +29,17 @@ impl Pass<'_> {
             Started::Rejected(message) if self.now >= since + REJECTED_SECONDS => {
                 return open.closing = refused(message);
             }
-            Started::Rejected(message) | Started::Deferred(message) => message.clone(),
+            Started::Rejected(message) | Started::Deferred(message) | Started::OverQuota(message) => {
+                message.clone()
+            }
             Started::Build(build) => {
                 open.started = Some((build.clone(), self.now));
                 format!("the build {build} has not left CodeBuild's queue")
             }
         };
-        open.deferred.get_or_insert(Trouble { since, message: String::new(), reported: false }).message =
-            message;
+        let obstacle = matches!(started, Started::OverQuota(_)).then_some(Obstacle::BuildQuota);
+        let reported = open.deferred.as_ref().is_some_and(|deferred| deferred.reported);
+        open.deferred = Some(Trouble { since, message, obstacle, reported });
     }
 
     /// Jobs that wait for CodeBuild have one cause, and so one alert.

@@ -68,6 +68,8 @@ pub enum Tip {
     /// The store key that the tip's index has or will have.
     Index(String),
     NoBranch,
+    /// No GitHub App is set up to read it with.
+    NoApp,
     Unreadable(String),
 }
 
@@ -118,8 +120,10 @@ pub enum Receipt {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Started {
     Build(BuildId),
-    /// A quota, throttling or an outage: a wait, not an attempt.
+    /// Throttling or an outage: a wait, not an attempt.
     Deferred(String),
+    /// Likewise, for CodeBuild's quota.
+    OverQuota(String),
     Rejected(String),
     StateOwned(StateClaim),
 }

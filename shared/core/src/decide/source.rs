@@ -3,7 +3,7 @@
 use super::{Pass, Tip};
 use crate::event::Problem;
 use crate::github_app;
-use crate::ledger::{INDEX_ATTEMPTS, Indexing, Trouble};
+use crate::ledger::{INDEX_ATTEMPTS, Indexing, Obstacle, Trouble};
 
 /// Longer than the indexer may wait in Lambda's queue and then run.
 pub(super) const INDEX_SECONDS: u64 = 330;
@@ -28,13 +28,15 @@ impl Pass<'_> {
                 return;
             }
             Tip::NoBranch => format!("the branch `{}` does not exist", self.seen.repository.branch),
+            Tip::NoApp => github_app::MISSING.to_owned(),
             Tip::Unreadable(message) => message.clone(),
         };
         // The time from installing to `weir setup github` is no outage, nor the start of one.
-        let lacks_app = |message: &str| message.ends_with(github_app::MISSING);
-        let awaits_setup = lacks_app(&message) && head.index.is_none();
-        head.outage.take_if(|outage| lacks_app(&outage.message) != lacks_app(&message));
-        let outage = head.outage.get_or_insert(Trouble { since: self.now, message, reported: false });
+        let obstacle = (*self.seen.tip == Tip::NoApp).then_some(Obstacle::NoApp);
+        let awaits_setup = obstacle.is_some() && head.index.is_none();
+        head.outage.take_if(|outage| outage.obstacle != obstacle);
+        let outage =
+            head.outage.get_or_insert(Trouble { since: self.now, message, obstacle, reported: false });
         if !awaits_setup && outage.has_lasted(OUTAGE_ALERT_SECONDS, self.now) {
             self.problems.push(Problem::HostUnreadable { message: outage.message.clone() });
         }

@@ -13,12 +13,13 @@ const NAME: &str = "weir-doctor";
 const NOTHING: &str =
     r#"{"Version":"2012-10-17","Statement":[{"Effect":"Deny","Action":"*","Resource":"*"}]}"#;
 
-/// By role, in every account of the bindings' sets.
-pub fn trials(settings: &Settings) -> BTreeMap<String, Vec<Assumption>> {
+/// By role, for the wanted ones, in every account of the bindings' sets.
+pub fn trials(settings: &Settings, is_wanted: impl Fn(&str) -> bool) -> BTreeMap<String, Vec<Assumption>> {
     let mut trials = BTreeMap::<_, Vec<_>>::new();
     for (id, repository) in &settings.repositories {
-        let bindings = repository.bindings.iter().flat_map(|binding| in_each_account(settings, binding));
-        for trial in bindings.flat_map(|binding| of_binding(id, &binding)) {
+        let bindings =
+            repository.bindings.iter().flat_map(|binding| in_each_account(settings, binding, &is_wanted));
+        for trial in bindings.flat_map(|binding| of_binding(id, &binding)).filter(|it| is_wanted(&it.role)) {
             let known = trials.entry(trial.role.clone()).or_default();
             if !known.contains(&trial) {
                 known.push(trial);
@@ -28,13 +29,15 @@ pub fn trials(settings: &Settings) -> BTreeMap<String, Vec<Assumption>> {
     trials
 }
 
-fn in_each_account(settings: &Settings, binding: &Binding) -> Vec<Binding> {
+/// Leaves out the accounts that have no wanted role.
+fn in_each_account(settings: &Settings, binding: &Binding, is_wanted: impl Fn(&str) -> bool) -> Vec<Binding> {
     if binding.account_sets.is_empty() {
         return vec![binding.clone()];
     }
     let sets = binding.account_sets.iter().filter_map(|name| settings.account_sets.get(name));
-    let accounts = sets.flat_map(AccountSet::members).map(|id| Account { id, ..Account::default() });
-    accounts.map(|account| binding.in_account(Some(&account))).collect()
+    let ids =
+        sets.flat_map(AccountSet::members).filter(|id| binding.roles_in(id).any(|role| is_wanted(&role)));
+    ids.map(|id| binding.in_account(Some(&Account { id, ..Account::default() }))).collect()
 }
 
 fn of_binding(repository: &RepositoryId, binding: &Binding) -> Vec<Assumption> {
@@ -99,7 +102,7 @@ mod tests {
             .into(),
             ..Settings::default()
         };
-        let all = trials(&settings);
+        let all = trials(&settings, |_| true);
         let tried =
             all.values().flatten().map(|it| (it.role.as_str(), it.external_id.as_deref(), it.tags.len()));
         assert_eq!(
@@ -114,5 +117,8 @@ mod tests {
                 ("states", Some("id-2"), 0),
             ]
         );
+        for (role, alone) in &all {
+            assert!(trials(&settings, |wanted| wanted == role).iter().eq([(role, alone)]), "{role}");
+        }
     }
 }

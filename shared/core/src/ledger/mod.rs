@@ -88,7 +88,16 @@ pub struct Indexing {
 pub struct Trouble {
     pub since: Time,
     pub message: String,
+    pub obstacle: Option<Obstacle>,
     pub reported: bool,
+}
+
+/// The causes of trouble that are told from the rest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Obstacle {
+    NoApp,
+    BuildQuota,
 }
 
 /// A job that has not ended, or whose build has not.

@@ -199,7 +199,12 @@ impl Binding {
 
     /// Every role that a job under this binding could hold, in any account.
     pub(super) fn role_patterns(&self) -> impl Iterator<Item = String> {
-        self.provider_roles().chain(&self.state_role_arn).map(|role| role.replace(ACCOUNT, "*"))
+        self.roles_in("*")
+    }
+
+    /// The same in one account.
+    pub(crate) fn roles_in(&self, account: &str) -> impl Iterator<Item = String> {
+        self.provider_roles().chain(&self.state_role_arn).map(move |role| role.replace(ACCOUNT, account))
     }
 
     fn provider_roles(&self) -> impl Iterator<Item = &String> {

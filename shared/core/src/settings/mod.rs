@@ -172,6 +172,11 @@ impl Repository {
         team.filter(|_| self.bindings.iter().all(|binding| binding.team.as_deref() == team))
     }
 
+    /// Whether any of its bindings is this team's. `None` asks for no team in particular.
+    pub fn has_team(&self, team: Option<&str>) -> bool {
+        team.is_none() || self.bindings.iter().any(|binding| binding.team.as_deref() == team)
+    }
+
     pub fn previews_branch(&self, name: &str) -> bool {
         self.preview_branches.iter().any(|pattern| matches(pattern, name))
     }

@@ -7,6 +7,7 @@ use weir_core::event::{Problem, What};
 use weir_core::failure::{Cause, Stage};
 use weir_core::index::{Diagnostic, Severity};
 use weir_core::job::{Claim, Evidence, SavedPlan, Verdict};
+use weir_core::ledger::Obstacle;
 use weir_core::protocol::IndexFailure;
 use weir_core::settings::ApprovalMode::Auto;
 use weir_core::standing::Standing;
@@ -90,14 +91,20 @@ fn a_build_that_codebuild_never_lists_is_given_up() {
 #[test]
 fn a_quota_is_a_wait_that_alerts_once_when_it_lasts() {
     let mut world = World::new(Auto, &["a", "b"]);
-    world.refusal = Some(Started::Deferred("quota".into()));
+    let obstacle = |world: &World| world.ledger.head.open[0].deferred.as_ref().unwrap().obstacle;
+    world.refusal = Some(Started::Deferred("throttled".into()));
+    world.hint();
+    assert_eq!(obstacle(&world), None);
+    world.refusal = Some(Started::OverQuota("quota".into()));
     for _ in 0..100 {
         world.hint();
         world.now += 60;
     }
     assert_eq!(problems(&world), [[Problem::NoCapacity { message: "quota".into() }]]);
+    assert_eq!(obstacle(&world), Some(Obstacle::BuildQuota));
     world.refusal = None;
     world.hint();
+    assert_eq!(obstacle(&world), None);
     assert_eq!((world.running().len(), world.jobs.len()), (2, 2));
 }
 
@@ -189,21 +196,21 @@ fn a_host_that_stays_unreadable_alerts_once() {
 
 #[test]
 fn a_missing_github_app_alerts_only_where_there_was_one() {
-    let alerts_after = |world: &mut World, tip: &str, minutes| {
-        world.tip = Some(Tip::Unreadable(tip.into()));
+    let alerts_after = |world: &mut World, tip: &Tip, minutes| {
+        world.tip = Some(tip.clone());
         for _ in 0..minutes {
             world.hint();
             world.now += 60;
         }
         problems(world).len()
     };
-    let missing = format!("could not sign in to GitHub: {}", weir_core::github_app::MISSING);
+    let (missing, not_installed) = (Tip::NoApp, Tip::Unreadable("not installed".into()));
     assert_eq!(alerts_after(&mut World::converged(&["app"]), &missing, 30), 1);
 
     let mut new = World::new(Auto, &["app"]);
     assert_eq!(alerts_after(&mut new, &missing, 30), 0);
-    assert_eq!(alerts_after(&mut new, "not installed", 10), 0);
-    assert_eq!(alerts_after(&mut new, "not installed", 1), 1);
+    assert_eq!(alerts_after(&mut new, &not_installed, 10), 0);
+    assert_eq!(alerts_after(&mut new, &not_installed, 1), 1);
 }
 
 #[test]
