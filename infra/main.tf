@@ -48,6 +48,7 @@ resource "aws_s3_object" "settings" {
     github_api_url        = trimsuffix(var.github_api_url, "/")
     webhook_url           = local.webhook_url
     max_builds            = var.max_builds
+    max_standby_seconds   = var.max_standby_seconds
     max_plan_age_seconds  = ceil(var.max_plan_age_hours * 3600)
     reminder_seconds      = ceil(var.approval_reminder_hours * 3600)
     starvation_seconds    = ceil(var.starvation_hours * 3600)

@@ -30,6 +30,19 @@ variable "max_builds" {
   }
 }
 
+variable "max_standby_seconds" {
+  description = "How long a changed target's build may stand by while its upstreams apply, to be up when they have. 0 starts no build ahead."
+  type        = number
+  default     = 180
+  nullable    = false
+
+  # CodeBuild forgets after five minutes which build it started for a job.
+  validation {
+    condition     = contains(range(241), var.max_standby_seconds)
+    error_message = "Use a whole number from 0 to 240."
+  }
+}
+
 variable "compute_type" {
   description = "The size of each build."
   type        = string

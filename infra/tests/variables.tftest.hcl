@@ -184,6 +184,7 @@ run "other_mistakes_are_refused" {
     name                    = "Weir"
     repositories            = {}
     max_builds              = 0
+    max_standby_seconds     = 241
     images                  = { opentofu = { latest = "example" } }
     github_api_url          = "http://github.example.com"
     log_retention_days      = 10
@@ -203,7 +204,7 @@ run "other_mistakes_are_refused" {
   }
 
   expect_failures = [
-    var.name, var.max_builds, var.images, var.github_api_url, var.log_retention_days, var.function_environment,
+    var.name, var.max_builds, var.max_standby_seconds, var.images, var.github_api_url, var.log_retention_days, var.function_environment,
     var.alert_subscriptions, var.approval_reminder_hours, var.starvation_hours, var.organization_role_arn, var.account_sets, var.runner_pools,
   ]
 }

@@ -34,6 +34,9 @@ impl Broker {
         step: Step,
     ) -> Result<Response, Stop> {
         let job = self.store.read::<Job>(&keys::job(&named.repository, &named.id)).await?;
+        if job.is_none() && uuid.is_some() && step == Step::Claim {
+            return Ok(Response::NotYet);
+        }
         let job = job.filter(|job| job.order.target.promotion.is_some() == uuid.is_none());
         let job =
             job.ok_or_else(|| Stop::Refused(format!("the caller was not started for the job {named}")))?;
@@ -79,10 +82,7 @@ impl Broker {
                     None => Response::Session(self.promotion_session(settings, &job, access).await?),
                 });
             }
-            Step::Gate { reused } => match self.gate(settings, id, &job, reused).await? {
-                Verdict::Apply => return Ok(Response::Verdict(Verdict::Apply)),
-                wait @ Verdict::Wait(_) => Response::Verdict(wait),
-            },
+            Step::Gate { reused } => Response::Verdict(self.gate(settings, id, &job, reused).await?),
             Step::Preview => self.end_preview(id, &job).await.map(|()| Response::Recorded)?,
             Step::Succeed(published) => {
                 self.succeed(id, &job, published).await.map(|()| Response::Recorded)?

@@ -75,7 +75,7 @@ async fn main() -> Result<(), lambda_runtime::Error> {
         hash_key: OnceCell::new(),
         config,
     };
-    lambda_runtime::run(service_fn(|event: LambdaEvent<_>| logged(broker.handle(event)))).await
+    lambda_runtime::run(service_fn(|event: LambdaEvent<_>| Box::pin(logged(broker.handle(event))))).await
 }
 
 impl Broker {

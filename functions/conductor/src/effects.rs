@@ -3,12 +3,13 @@
 use futures::{StreamExt, stream};
 use weir_aws::Error;
 use weir_aws::builds::Builds;
-use weir_core::admission::Admission;
+use weir_core::admission::{Admission, Demand};
+use weir_core::build::Launch;
 use weir_core::decide::{Action, Receipt, Started};
 use weir_core::event::Event;
 use weir_core::exchange::{Directory, Interests};
-use weir_core::ids::JobId;
-use weir_core::job::{Closure, Job, Order, Progress, function_build};
+use weir_core::ids::BuildId;
+use weir_core::job::{Closure, Job, JobRef, Order, Progress, function_build};
 use weir_core::keys::{self, Artifact};
 use weir_core::ledger::Recalled;
 use weir_core::preview::review::Review;
@@ -53,7 +54,10 @@ impl Reconciler<'_> {
                 Receipt::Job(order.job.id.clone(), Box::new(self.close(order, closure.clone()).await?))
             }
             Action::StopBuild(build) => return conductor.builds.stop(build).await.map(|()| None),
-            Action::Admit(jobs) => self.admit(jobs).await?,
+            Action::Admit(demand) => self.admit(demand).await?,
+            Action::StandBy(job, launch) => {
+                Receipt::StandingBy(job.id.clone(), self.launch(job, launch).await?)
+            }
             Action::Start(order) => {
                 let started = self.start(order).await.unwrap_or_else(|error| {
                     if Builds::is_over_quota(&error) {
@@ -142,15 +146,15 @@ impl Reconciler<'_> {
         Ok(progress)
     }
 
-    async fn admit(&self, jobs: &[JobId]) -> Result<Receipt, Error> {
+    async fn admit(&self, demand: &Demand) -> Result<Receipt, Error> {
         let edit = |document: &mut Option<Admission>| {
             let admission = document.get_or_insert_default();
             admission.groups.retain(|share| self.settings.repositories.contains_key(&share.group.repository));
-            admission.ask(self.group, jobs, self.settings.max_builds, weir_aws::now())
+            admission.ask(self.group, demand, self.settings.max_builds, weir_aws::now())
         };
         let admitted = self.conductor.store.update(keys::ADMISSION, edit).await?;
         self.conductor.wake(self.settings, admitted.wake).await;
-        Ok(Receipt::Admitted { asked: jobs.to_vec(), granted: admitted.jobs })
+        Ok(Receipt::Admitted { asked: demand.clone(), granted: admitted.jobs })
     }
 
     async fn start(&self, order: &Order) -> Result<Started, Error> {
@@ -159,23 +163,22 @@ impl Reconciler<'_> {
             self.conductor.functions.start(&self.settings.parameters_function, &order.job).await?;
             return Ok(Started::Build(function_build(&order.job.id)));
         }
-        let execution = &order.target.execution;
         if let Some(owner) = self.claim_state(order).await? {
             return Ok(Started::StateOwned(owner));
         }
-        let pool = self.settings.pool(order.pool()).unwrap_or_default();
-        let Some(image) =
-            pool.images.get(&execution.tool).and_then(|images| images.get(&execution.tool_version))
-        else {
-            let owner = order
-                .pool()
-                .map_or_else(|| "`images`".to_owned(), |name| format!("the runner pool `{name}`"));
-            return Ok(Started::Rejected(format!(
-                "{owner} offers no {} {}",
-                execution.tool, execution.tool_version
-            )));
-        };
         self.store_job(order, self.review(order).await?, None).await?;
-        self.conductor.builds.start(&pool, image, order).await.map(Started::Build)
+        self.launch(&order.job, &order.launch()).await.map(Started::Build)
+    }
+
+    async fn launch(&self, job: &JobRef, launch: &Launch) -> Result<BuildId, Error> {
+        let Launch { pool: name, tool, tool_version, .. } = launch;
+        let pool = self.settings.pool(name.as_deref()).unwrap_or_default();
+        let image = pool.images.get(tool).and_then(|images| images.get(tool_version)).ok_or_else(|| {
+            let owner = name
+                .as_ref()
+                .map_or_else(|| "`images`".to_owned(), |name| format!("the runner pool `{name}`"));
+            Error::new("start a build", format!("{owner} offers no {tool} {tool_version}"))
+        })?;
+        self.conductor.builds.start(&pool, image, job, launch).await
     }
 }

@@ -14,7 +14,7 @@ use weir_core::ids::{BuildId, RepositoryId};
 use weir_core::index::{Index, IndexOptions};
 use weir_core::job::Job;
 use weir_core::keys;
-use weir_core::ledger::{Head, Ledger, OpenJob};
+use weir_core::ledger::{Head, Ledger, OpenJob, Standby};
 use weir_core::preview::proposal::Merge;
 use weir_core::preview::registry::{Deploys, Registry};
 use weir_core::protocol::{Group, IndexFailure};
@@ -214,7 +214,8 @@ impl Reconciler<'_> {
             .iter()
             .filter(|job| job.order.target.promotion.is_none())
             .filter_map(|job| Some(&job.progress.claim.as_ref()?.build));
-        let ids = Vec::from_iter(known.chain(claimed).cloned().collect::<BTreeSet<_>>());
+        let standbys = head.standbys.iter().filter_map(Standby::build);
+        let ids = Vec::from_iter(known.chain(claimed).chain(standbys).cloned().collect::<BTreeSet<_>>());
         let builds = self.conductor.builds.read(&ids).await.inspect_err(|error| tracing::error!(%error));
         let receipts = jobs.into_iter().map(|job| Receipt::Job(job.order.job.id, Box::new(job.progress)));
         (receipts.collect(), builds.unwrap_or_default())

@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use aws_config::SdkConfig;
 use aws_sdk_codebuild::types::{self, EnvironmentVariable, StatusType};
-use weir_core::build::{self, Build, BuildEnd};
+use weir_core::build::{self, Build, BuildEnd, Launch};
 use weir_core::doctor::quota;
 use weir_core::ids::BuildId;
-use weir_core::job::{JOB_VARIABLE, Order};
+use weir_core::job::{JOB_VARIABLE, JobRef};
 use weir_core::settings::Pool;
 
 use crate::Error;
@@ -23,18 +23,24 @@ impl Builds {
         Self(aws_sdk_codebuild::Client::new(config))
     }
 
-    pub async fn start(&self, pool: &Pool, image: &str, order: &Order) -> Result<BuildId, Error> {
+    pub async fn start(
+        &self,
+        pool: &Pool,
+        image: &str,
+        job: &JobRef,
+        launch: &Launch,
+    ) -> Result<BuildId, Error> {
         let action = "start a build";
-        let variable = EnvironmentVariable::builder().name(JOB_VARIABLE).value(order.job.to_string()).build();
+        let variable = EnvironmentVariable::builder().name(JOB_VARIABLE).value(job.to_string()).build();
         // Lambda compute refuses any timeout but its own.
-        let minutes = (!pool.is_lambda).then(|| build::timeout_minutes(order.target.timeout_seconds));
+        let minutes = (!pool.is_lambda).then_some(launch.minutes);
         let request = (self.0.start_build())
             .project_name(&pool.project)
             .image_override(image)
             .image_pull_credentials_type_override(types::ImagePullCredentialsType::ServiceRole)
             .environment_variables_override(variable.map_err(|error| Error::caused(action, &error))?)
             .set_timeout_in_minutes_override(minutes.and_then(|minutes| minutes.try_into().ok()))
-            .idempotency_token(order.job.id.as_str());
+            .idempotency_token(job.id.as_str());
         let started = request.send().await.map_err(|error| Error::sdk(action, &error))?;
         let id = started.build_value.and_then(|build| build.id);
         id.map(BuildId::from).ok_or_else(|| Error::new(action, "CodeBuild named no build").transient())

@@ -1,8 +1,10 @@
 //! One job's calls to the broker, from the runner or the parameters function.
 
 use std::cell::Cell;
+use std::time::{Duration, Instant};
 
 use aws_config::SdkConfig;
+use weir_core::build::STANDBY_PATIENCE_SECONDS;
 use weir_core::failure::{Cause, Failure, Stage};
 use weir_core::job::{Access, JobRef, Notes, Verdict};
 use weir_core::protocol::{Assignment, Request, Response, Session, Sessions, Step};
@@ -11,6 +13,7 @@ use crate::broker::Broker;
 
 /// About a minute in all, because an apply's result is worth waiting to deliver.
 const ATTEMPTS: u32 = 9;
+const STANDBY_PAUSE: Duration = Duration::from_secs(1);
 
 pub struct Link {
     broker: Broker,
@@ -34,9 +37,14 @@ impl Link {
     }
 
     pub async fn claim(&self) -> Result<Assignment, Failure> {
-        match self.call(Step::Claim).await? {
-            Response::Assignment(assignment) => Ok(*assignment),
-            _ => Err(self.misunderstood()),
+        let until = Instant::now() + Duration::from_secs(STANDBY_PATIENCE_SECONDS);
+        loop {
+            match self.call(Step::Claim).await? {
+                Response::Assignment(assignment) => return Ok(*assignment),
+                Response::NotYet if Instant::now() < until => tokio::time::sleep(STANDBY_PAUSE).await,
+                Response::NotYet => return Err(self.fault("this build stood by for a job that never came")),
+                _ => return Err(self.misunderstood()),
+            }
         }
     }
 

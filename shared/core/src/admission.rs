@@ -10,6 +10,9 @@ use crate::protocol::Group;
 /// A group that has not asked for this long may be gone, or only waiting for its turn in the sweep.
 /// It is offered just the room that nobody else wants.
 const PATIENCE_SECONDS: u64 = 5 * 60;
+/// Every ask rewrites the queue, so it lists this many previews, or as many as there are slots. The
+/// sweep brings in the others, as fast as the git host's limit on calls would let them be served.
+const QUEUED_PREVIEWS: usize = 12;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Admission {
@@ -33,6 +36,14 @@ impl Share {
     }
 }
 
+/// All that a group wants, in order.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Demand {
+    pub jobs: Vec<JobId>,
+    /// They get only slots that nobody waits for, and never the last.
+    pub standbys: Vec<JobId>,
+}
+
 #[derive(Debug, PartialEq, Eq)]
 pub struct Admitted {
     pub jobs: BTreeSet<JobId>,
@@ -41,19 +52,21 @@ pub struct Admitted {
 }
 
 impl Admission {
-    /// States all that a group wants, in order; slots of jobs that it leaves out are freed.
-    pub fn ask(&mut self, group: &Group, jobs: &[JobId], limit: usize, now: Time) -> Admitted {
+    /// Frees the group's slots that the demand leaves out.
+    pub fn ask(&mut self, group: &Group, demand: &Demand, limit: usize, now: Time) -> Admitted {
+        let Demand { jobs, standbys } = demand;
         let own = self.groups.iter().position(|share| share.group == *group).unwrap_or_else(|| {
             let (held, last_turn) = (BTreeSet::new(), self.turn);
             self.groups.push(Share { group: group.clone(), held, waiting: 0, asked: now, last_turn });
             self.groups.len() - 1
         });
         let share = &mut self.groups[own];
-        share.held.retain(|job| jobs.contains(job));
-        share.waiting = jobs.len() - share.held.len();
+        share.held.retain(|job| jobs.contains(job) || standbys.contains(job));
+        share.waiting = jobs.iter().filter(|job| !share.held.contains(*job)).count();
         share.asked = now;
 
         let mut offers = self.offers(limit, now);
+        let taken: usize = self.groups.iter().map(|it| it.held.len()).chain(offers.values().copied()).sum();
         let granted = offers.remove(&own).unwrap_or(0);
         let wake = offers.keys().map(|other| self.groups[*other].group.clone()).collect();
         // It is woken once, so that one that is gone does not stand before the rest for ever.
@@ -71,8 +84,15 @@ impl Admission {
             self.turn += 1;
             share.last_turn = self.turn;
         }
+        let unplaced: Vec<_> = standbys.iter().filter(|job| !share.held.contains(*job)).cloned().collect();
+        share.held.extend(unplaced.into_iter().take(limit.saturating_sub(taken + 1)));
         let jobs = share.held.clone();
-        self.groups.retain(|share| !share.held.is_empty() || share.waiting > 0);
+
+        let mut places = 0..limit.max(QUEUED_PREVIEWS);
+        self.groups.retain(|share| {
+            !share.held.is_empty()
+                || (share.waiting > 0 && (share.group.change.is_none() || places.next().is_some()))
+        });
         Admitted { jobs, wake }
     }
 
@@ -117,8 +137,10 @@ mod tests {
         limit: usize,
         now: Time,
     ) -> (String, Vec<Group>) {
-        let jobs: Vec<JobId> = jobs.chars().map(|job| job.to_string().into()).collect();
-        let admitted = admission.ask(group, &jobs, limit, now);
+        // Letters stand by.
+        let named = jobs.chars().map(|job| JobId::from(job.to_string()));
+        let (jobs, standbys) = named.partition(|job| job.as_str().parse::<u8>().is_ok());
+        let admitted = admission.ask(group, &Demand { jobs, standbys }, limit, now);
         (admitted.jobs.iter().map(JobId::as_str).collect(), admitted.wake)
     }
 
@@ -141,6 +163,38 @@ mod tests {
         assert_eq!(ask(&mut admission, &side, "12345", 4, 0).0, "123");
         assert_eq!(ask(&mut admission, &deploys("a"), "78", 4, 0).0, "7");
         assert_eq!(ask(&mut admission, &side, "2345", 4, 0), ("23".into(), vec![deploys("a")]));
+    }
+
+    #[test]
+    fn a_standby_takes_neither_the_last_slot_nor_one_that_is_waited_for() {
+        let (mut admission, a, b) = (Admission::default(), deploys("a"), deploys("b"));
+        assert_eq!(ask(&mut admission, &a, "1xyz", 4, 0).0, "1xy");
+        assert_eq!(ask(&mut admission, &b, "789", 4, 0).0, "7");
+        assert_eq!(ask(&mut admission, &a, "xz", 4, 0), ("x".into(), vec![b.clone()]));
+        assert_eq!(ask(&mut admission, &b, "789", 4, 0).0, "789");
+    }
+
+    #[test]
+    fn the_queue_does_not_grow_with_the_previews_that_wait() {
+        let mut admission = Admission::default();
+        let pull = |number| Group::previews(&"a".into(), crate::preview::change::Change::Pull(number));
+        for number in 0..200 {
+            ask(&mut admission, &pull(number), "1", 1, 0);
+        }
+        ask(&mut admission, &deploys("a"), "2", 1, 0);
+        assert_eq!(admission.groups.len(), 1 + QUEUED_PREVIEWS + 1);
+        assert_eq!(ask(&mut admission, &pull(0), "", 1, 0).1, [deploys("a")]);
+        ask(&mut admission, &deploys("a"), "", 1, 0);
+
+        // Each gets its build, even if those behind it keep asking.
+        let mut left: Vec<_> = (1..200).rev().collect();
+        for _ in 1..200 {
+            left.retain(|number| {
+                let is_served = ask(&mut admission, &pull(*number), "1", 1, 0).0 == "1";
+                is_served.then(|| ask(&mut admission, &pull(*number), "", 1, 0)).is_none()
+            });
+        }
+        assert_eq!((left, admission.groups), (vec![], vec![]));
     }
 
     #[test]

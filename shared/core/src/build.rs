@@ -1,6 +1,9 @@
 //! What Weir knows of a CodeBuild build, and how its time is divided.
 
+use serde::{Deserialize, Serialize};
+
 use crate::ids::Time;
+use crate::index::{Target, Tool};
 use crate::job::JobRef;
 
 /// A build's time beyond the tool's own limit: to start, to stop cleanly and to report.
@@ -13,6 +16,29 @@ const KILL_LEAD_SECONDS: u64 = 90;
 const MAX_MINUTES: u64 = 2160;
 /// What a build on Lambda compute gets, whatever it asks for.
 pub const LAMBDA_MINUTES: u64 = 15;
+/// How long a standby's runner waits for its job, should nobody stop it. It comes out of the margin.
+pub const STANDBY_PATIENCE_SECONDS: u64 = 5 * 60;
+
+/// All that starting a build takes, besides its job's name.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Launch {
+    /// `None` for the installation's own.
+    pub pool: Option<String>,
+    pub tool: Tool,
+    pub tool_version: String,
+    pub minutes: u64,
+}
+
+impl Launch {
+    pub fn new(target: &Target, pool: Option<&str>) -> Self {
+        Self {
+            pool: pool.map(str::to_owned),
+            tool: target.execution.tool,
+            tool_version: target.execution.tool_version.clone(),
+            minutes: timeout_minutes(target.timeout_seconds),
+        }
+    }
+}
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Build {
@@ -30,7 +56,7 @@ pub struct BuildEnd {
     pub description: String,
 }
 
-pub fn timeout_minutes(tool_seconds: u64) -> u64 {
+fn timeout_minutes(tool_seconds: u64) -> u64 {
     (tool_seconds.div_ceil(60) + MARGIN_MINUTES).min(MAX_MINUTES)
 }
 

@@ -122,6 +122,8 @@ pub enum Step {
 #[serde(rename_all = "snake_case")]
 pub enum Response {
     Assignment(Box<Assignment>),
+    /// The answer to a claim from a build that stands by: its job is not stored, and may never be.
+    NotYet,
     Sessions(Box<Sessions>),
     /// For a promotion: the plan or apply role, narrowed to its paths.
     Session(Session),

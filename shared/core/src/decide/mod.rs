@@ -14,13 +14,15 @@ mod reports;
 mod schedule;
 mod settle;
 mod source;
+mod standbys;
 mod successors;
 mod waiting;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 pub use self::previews::{HostAction, HostReading, HostReceipt, PreviewObservations, Record, Survey};
-use crate::build::Build;
+use crate::admission::Demand;
+use crate::build::{Build, Launch};
 use crate::claim::StateClaim;
 use crate::command::Letter;
 use crate::course::Course;
@@ -30,10 +32,10 @@ use crate::hash::Hash;
 use crate::ids::{BuildId, JobId, RepositoryId, RunId, TargetId, Time};
 use crate::index::Index;
 use crate::job::{Closure, JobRef, Order, Progress};
-use crate::ledger::{Entries, Entry, Head, Ledger, OpenJob, Recalled};
+use crate::ledger::{Entries, Entry, Head, Ledger, OpenJob, Recalled, StandbyStage};
 use crate::parameters::Edits;
 use crate::protocol::IndexFailure;
-use crate::settings::{Repository, Settings};
+use crate::settings::{Binding, Repository, Settings};
 
 /// The most documents that one round reads or writes for as many targets. Its work is then saved, well
 /// within the conductor's time.
@@ -80,10 +82,12 @@ pub enum Action {
     /// End the job unless it has moved on.
     Close(Box<Order>, Closure),
     StopBuild(BuildId),
-    /// Hold build slots for exactly these jobs.
-    Admit(Vec<JobId>),
+    /// Hold build slots for exactly these.
+    Admit(Demand),
     /// Claim the state, store the job and start its build.
     Start(Box<Order>),
+    /// Start a build for a job that has not been opened.
+    StandBy(JobRef, Launch),
     /// Read the order of this job, for this target.
     Recall(TargetId, JobId),
     /// Put these in the directory.
@@ -106,10 +110,11 @@ pub enum Receipt {
     /// A job's document, as read or as a write left it.
     Job(JobId, Box<Progress>),
     Admitted {
-        asked: Vec<JobId>,
+        asked: Demand,
         granted: BTreeSet<JobId>,
     },
     Start(JobId, Started),
+    StandingBy(JobId, BuildId),
     /// `None` if the job is not in the store.
     Recalled(TargetId, JobId, Option<Box<Recalled>>),
     Emitted(Vec<String>),
@@ -152,6 +157,7 @@ impl<'a> Pass<'a> {
     fn deploy(&mut self) -> Vec<Action> {
         self.follow_source();
         self.follow_jobs();
+        self.follow_standbys();
         let tip = self.seen.index.map(|(_, index)| index);
         let change = self.ledger.head.serial + 1;
         if let Some(tip) = tip {
@@ -198,21 +204,22 @@ impl<'a> Pass<'a> {
             .chain([(self.seen.id, &self.ledger.entries)])
     }
 
-    /// Names and dates the order, and opens its job. IAM tells a team's jobs by their names.
+    /// IAM tells a team's jobs by their names.
+    fn next_job(&mut self, binding: &Binding) -> JobRef {
+        let team = binding.team.as_ref().map(|team| format!("{team}.")).unwrap_or_default();
+        JobRef { repository: self.seen.id.clone(), id: (team + &self.next_name()).into() }
+    }
+
+    /// Names and dates the order, and opens its job.
     fn open(&mut self, order: Order) -> JobId {
-        let team = order.grant.binding.team.as_ref().map(|team| format!("{team}.")).unwrap_or_default();
-        let id = JobId::from(team + &self.next_name());
-        let takes_build = order.target.promotion.is_none();
-        self.ledger.head.admission_due |= takes_build;
-        self.ledger.head.open.push(OpenJob {
-            order: Order {
-                job: JobRef { repository: self.seen.id.clone(), id: id.clone() },
-                created: self.now,
-                ..order
-            },
-            admitted: !takes_build,
-            ..OpenJob::default()
-        });
+        // `StartBuild` takes the job's name as its idempotency token, and so answers with the standby's build.
+        let standby = self.take_standby(&order);
+        let admitted = standby.is_some() || order.target.promotion.is_some();
+        let job = standby.unwrap_or_else(|| self.next_job(&order.grant.binding));
+        let id = job.id.clone();
+        let order = Order { job, created: self.now, ..order };
+        self.ledger.head.admission_due |= !admitted;
+        self.ledger.head.open.push(OpenJob { order, admitted, ..OpenJob::default() });
         id
     }
 
@@ -234,8 +241,15 @@ impl<'a> Pass<'a> {
                 }
                 Receipt::Admitted { asked, granted } => {
                     head.open.iter_mut().for_each(|open| open.admitted |= granted.contains(open.id()));
-                    head.admission_due = *asked != open_ids(head) || asked.len() != granted.len();
+                    for standby in head.standbys.iter_mut().filter(|it| it.stage == StandbyStage::Wanted) {
+                        if granted.contains(&standby.job.id) {
+                            standby.stage = StandbyStage::Admitted;
+                        }
+                    }
+                    head.admission_due =
+                        *asked != head.demand() || !asked.jobs.iter().all(|job| granted.contains(job));
                 }
+                Receipt::StandingBy(id, build) => self.note_standby(id, build),
                 Receipt::Start(id, started) => self.note_start(id, started),
                 Receipt::Recalled(id, job, recalled) => {
                     self.ledger
@@ -287,11 +301,6 @@ impl<'a> Pass<'a> {
     }
 }
 
-/// The jobs that need or hold a build slot.
-fn open_ids(head: &Head) -> Vec<JobId> {
-    head.open.iter().filter(|open| !open.is_promotion()).map(|open| open.id().clone()).collect()
-}
-
 fn due_actions(head: &Head, now: Time) -> Vec<Action> {
     let mut actions = Vec::new();
     if let Some(indexing) = head.indexing.as_ref().filter(|indexing| indexing.sent.is_none()) {
@@ -303,8 +312,9 @@ fn due_actions(head: &Head, now: Time) -> Vec<Action> {
     let reports = head.reports_due.iter().filter(|(run, urgent)| (**urgent && may_hurry) || is_quiet(run));
     actions.extend(reports.map(|(run, _)| Action::Report(run.clone())));
     actions.extend(head.open.iter().filter_map(|open| jobs::due_action(open, head)));
+    actions.extend(head.standbys.iter().filter_map(standbys::due_action));
     if head.admission_due {
-        actions.push(Action::Admit(open_ids(head)));
+        actions.push(Action::Admit(head.demand()));
     }
     if !head.outbox.is_empty() {
         actions.push(Action::Emit(head.outbox.clone()));

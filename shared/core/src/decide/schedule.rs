@@ -33,6 +33,7 @@ impl<'a> Pass<'a> {
         self.open_errands(&course);
         self.open_jobs(&course, |_| true);
         self.open_checks(&course);
+        self.open_standbys(&course);
     }
 
     /// While the tip has no index, only what people ask for apart from it goes on.

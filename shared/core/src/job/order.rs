@@ -6,6 +6,7 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 
 use super::WaitReason;
+use crate::build::Launch;
 use crate::changeset::Summary;
 use crate::grant::Grant;
 use crate::hash::Hash;
@@ -133,6 +134,10 @@ impl Order {
     pub fn pool(&self) -> Option<&str> {
         let binding = &self.grant.binding;
         binding.preview_pool.as_deref().filter(|_| self.change.is_some()).or(binding.runner_pool.as_deref())
+    }
+
+    pub fn launch(&self) -> Launch {
+        Launch::new(&self.target, self.pool())
     }
 
     pub fn run(&self) -> RunId {

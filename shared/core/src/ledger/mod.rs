@@ -1,6 +1,7 @@
 //! What a repository's deploys have done, and what the conductor has yet to do about it.
 
 mod entry;
+mod standby;
 mod wishes;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -8,7 +9,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 pub use self::entry::{Applied, Attempt, AttemptResult, Check, CheckResult, Entry, Footprint, Removal};
+pub use self::standby::{Standby, StandbyStage};
 pub use self::wishes::{Errand, Hold, Pause, Pin, Recalled, Request, Sender};
+use crate::admission::Demand;
 use crate::command::CommandRefusal;
 use crate::event::Event;
 use crate::hash::Hash;
@@ -34,7 +37,8 @@ pub struct Head {
     /// Set while the branch's tip cannot be read.
     pub outage: Option<Trouble>,
     pub open: Vec<OpenJob>,
-    /// Set until the admission document lists exactly the open jobs.
+    pub standbys: Vec<Standby>,
+    /// Set until the admission document lists exactly those two, and every job has its slot.
     pub admission_due: bool,
     /// Events that the bus has not accepted yet.
     pub outbox: Vec<Event>,
@@ -66,6 +70,13 @@ impl Head {
     /// The target's deploy or preview that has not ended yet.
     pub fn running(&self, target: &TargetId) -> Option<&OpenJob> {
         self.open.iter().find(|open| open.is_deploying() && open.order.target.id == *target)
+    }
+
+    /// What needs or holds a build slot.
+    pub fn demand(&self) -> Demand {
+        let jobs = self.open.iter().filter(|open| !open.is_promotion()).map(OpenJob::id);
+        let standbys = self.standbys.iter().filter(|standby| standby.stage != StandbyStage::Spent);
+        Demand { jobs: jobs.cloned().collect(), standbys: standbys.map(|it| it.job.id.clone()).collect() }
     }
 
     pub fn index_has_failed(&self) -> bool {

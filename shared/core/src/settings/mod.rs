@@ -50,6 +50,8 @@ pub struct Settings {
     pub webhook_url: Option<String>,
     /// The most builds that may run at once, across repositories.
     pub max_builds: usize,
+    /// A build may stand by for this long after its upstreams began to apply.
+    pub max_standby_seconds: u64,
     /// A saved plan older than this is made again before it applies.
     pub max_plan_age_seconds: u64,
     /// A plan that has waited this long gets its one reminder.

@@ -14,4 +14,5 @@ mod pull;
 mod recovery;
 mod removals;
 mod rollouts;
+mod standbys;
 mod world;

@@ -34,6 +34,8 @@ pub struct World {
     pub ledger: Ledger,
     pub jobs: BTreeMap<JobId, Job>,
     pub builds: BTreeMap<BuildId, Option<Build>>,
+    /// The builds that were started ahead, and that no job has taken.
+    pub standbys: BTreeMap<JobId, BuildId>,
     pub events: Vec<Event>,
     pub performed: Vec<Action>,
     /// What `StartBuild` answers in place of a build.
@@ -92,6 +94,7 @@ impl World {
             ledger: Ledger::default(),
             jobs: BTreeMap::new(),
             builds: BTreeMap::new(),
+            standbys: BTreeMap::new(),
             events: Vec::new(),
             performed: Vec::new(),
             refusal: None,
@@ -212,6 +215,12 @@ impl World {
                 let granted = self.admission.ask(group, jobs, self.settings.max_builds, self.now).jobs;
                 Receipt::Admitted { asked: jobs.clone(), granted }
             }
+            Action::StandBy(job, _) => {
+                self.refusal.is_none().then_some(())?;
+                let build = self.start_build(job);
+                self.standbys.insert(job.id.clone(), build.clone());
+                Receipt::StandingBy(job.id.clone(), build)
+            }
             Action::Start(order) => {
                 self.jobs.entry(order.job.id.clone()).or_insert_with(|| Job::new((**order).clone()));
                 if order.target.promotion.is_some() {
@@ -223,7 +232,8 @@ impl World {
                     return Some(Receipt::Start(order.job.id.clone(), Started::Build(build)));
                 }
                 let started =
-                    self.refusal.clone().unwrap_or_else(|| Started::Build(self.start_build(&order.job)));
+                    self.standbys.remove(&order.job.id).map(Started::Build).or(self.refusal.clone());
+                let started = started.unwrap_or_else(|| Started::Build(self.start_build(&order.job)));
                 Receipt::Start(order.job.id.clone(), started)
             }
             Action::Emit(events) => {
@@ -255,14 +265,18 @@ impl World {
 
     /// The targets that have a live build.
     pub fn running(&self) -> Vec<String> {
-        let names =
-            self.live_builds().into_iter().map(|(_, job)| self.jobs[&job].order.target.id.to_string());
+        let names = self
+            .live_builds()
+            .into_iter()
+            .filter_map(|(_, job)| Some(self.jobs.get(&job)?.order.target.id.to_string()));
         Vec::from_iter(names.collect::<BTreeSet<_>>())
     }
 
     /// The target's first live build, having claimed its job.
     pub fn claim(&mut self, name: &str) -> (BuildId, &mut Job) {
-        let of_target = |(_, job): &(BuildId, JobId)| self.jobs[job].order.target.id.as_str() == name;
+        let of_target = |(_, job): &(BuildId, JobId)| {
+            self.jobs.get(job).is_some_and(|job| job.order.target.id.as_str() == name)
+        };
         let (build, job) =
             self.live_builds().into_iter().find(of_target).unwrap_or_else(|| panic!("{name} has no build"));
         let job = self.jobs.get_mut(&job).unwrap();
@@ -271,6 +285,7 @@ impl World {
     }
 
     pub fn gate(&mut self, name: &str, changes: &str) -> Verdict {
+        let now = self.now;
         let (build, job) = self.claim(name);
         let plan = SavedPlan {
             job: job.order.job.id.clone(),
@@ -279,6 +294,7 @@ impl World {
             ..SavedPlan::default()
         };
         let verdict = job.gate(&build, plan, &Evidence::default()).unwrap();
+        job.progress.stamp(now);
         if verdict != Verdict::Apply {
             self.finish(&build);
         }

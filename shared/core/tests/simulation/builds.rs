@@ -1,6 +1,6 @@
 //! CodeBuild, and in each build a runner that goes through the job's real transitions.
 
-use weir_core::build::{Build, BuildEnd};
+use weir_core::build::{Build, BuildEnd, STANDBY_PATIENCE_SECONDS};
 use weir_core::failure::{Cause, Failure, Stage};
 use weir_core::hash::Hash;
 use weir_core::ids::BuildId;
@@ -29,6 +29,7 @@ pub struct SimulatedBuild {
     pub id: BuildId,
     pub job: JobRef,
     pub phase: Phase,
+    pub started: u64,
 }
 
 impl SimulatedBuild {
@@ -58,8 +59,13 @@ impl Cloud {
             return earlier.id.clone();
         }
         let id = BuildId::from(format!("b{}", self.builds.len()));
-        self.log(format_args!("start {id} for {} of {}", job.id, self.jobs[&job.id].order.target.id));
-        self.builds.push(SimulatedBuild { id: id.clone(), job: job.clone(), phase: Phase::Queued });
+        self.log(format_args!("start {id} for {}", job.id));
+        self.builds.push(SimulatedBuild {
+            id: id.clone(),
+            job: job.clone(),
+            phase: Phase::Queued,
+            started: self.now,
+        });
         id
     }
 
@@ -90,16 +96,23 @@ impl Cloud {
 
     fn advance_build(&mut self, place: usize) {
         let (id, job) = (self.builds[place].id.clone(), self.builds[place].job.id.clone());
-        let target = self.jobs[&job].order.target.id.clone();
+        let Some(target) = self.jobs.get(&job).map(|job| job.order.target.id.clone()) else {
+            // It stands by, until it breaks or gives up.
+            if self.fault(30) || self.now >= self.builds[place].started + STANDBY_PATIENCE_SECONDS {
+                self.builds[place].phase = Phase::Ended { stopped: false };
+            }
+            return;
+        };
         let next = if self.fault(30) {
             if self.builds[place].is_writing() {
-                self.lost.insert(target.clone(), job);
+                self.lost.insert(target.clone(), job.clone());
             }
             Phase::Ended { stopped: self.random.bool() }
         } else {
             self.next_phase(place).unwrap_or(Phase::Reported)
         };
         self.log(format_args!("{id} of {target}: {next:?}"));
+        self.jobs.get_mut(&job).unwrap().progress.stamp(self.now);
         self.builds[place].phase = next;
         self.check_step();
     }

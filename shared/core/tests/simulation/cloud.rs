@@ -100,7 +100,8 @@ impl Cloud {
         let repositories = repositories.collect();
         Self {
             settings: Settings {
-                max_builds: random.usize(1..=4),
+                max_builds: random.usize(1..=5),
+                max_standby_seconds: random.u64(..3) * 90,
                 max_plan_age_seconds: 600,
                 repositories,
                 ..Settings::default()

@@ -57,10 +57,11 @@ impl Cloud {
         let repo = &self.repos[place];
         let (tip, head) = (repo.commits.len() - 1, &repo.ledger.head);
         let jobs = head.open.iter().filter(|_| !cannot_read_jobs).filter_map(|open| self.jobs.get(open.id()));
-        let builds = self
-            .builds
-            .iter()
-            .filter(|build| !cannot_read_builds && head.open.iter().any(|open| *open.id() == build.job.id));
+        let builds = self.builds.iter().filter(|build| {
+            !cannot_read_builds
+                && (head.open.iter().any(|open| *open.id() == build.job.id)
+                    || head.standbys.iter().any(|it| it.job == build.job))
+        });
         let known = head.index.as_ref().map(|key| key.parse().unwrap());
         Invocation {
             repo: place,
@@ -160,6 +161,10 @@ impl Cloud {
                     Started::Build(self.start_build(&name))
                 };
                 Receipt::Start(name.id, started)
+            }
+            Action::StandBy(job, _) => {
+                let build = (!self.fault(6)).then(|| self.start_build(&job))?;
+                Receipt::StandingBy(job.id, build)
             }
             Action::Recall(target, job) => {
                 let order = self.jobs[&job].order.clone();

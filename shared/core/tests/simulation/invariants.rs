@@ -26,7 +26,10 @@ impl Cloud {
         }
         // A doubled build is turned away at its first call, and so does no work.
         let working = self.builds.iter().filter(|build| {
-            let progress = &self.jobs[&build.job.id].progress;
+            let Some(progress) = self.jobs.get(&build.job.id).map(|job| &job.progress) else {
+                let mut standbys = self.repos.iter().flat_map(|repo| &repo.ledger.head.standbys);
+                return build.is_alive() && standbys.any(|standby| standby.build() == Some(&build.id));
+            };
             build.is_alive()
                 && progress.claim.as_ref().is_some_and(|claim| claim.build == build.id)
                 && progress.outcome.is_none()
@@ -123,6 +126,7 @@ impl Cloud {
             let head = &repo.ledger.head;
             head.index == Some((repo.commits.len() - 1).to_string())
                 && head.open.is_empty()
+                && head.standbys.is_empty()
                 && head.outbox.is_empty()
         };
         self.repos.iter().all(is_done)
