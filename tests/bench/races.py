@@ -24,6 +24,8 @@ from sandbox.worktree import Files
 GOALS = {"typical_change": 5, "everything_changes": 0.8, "merge_to_applied": 2}
 COMPONENTS = 30
 CHAINS, DEPTH = 4, 3
+# The module's default. The pipeline is serial, so it has no parallelism for Weir to match.
+DEFAULT_MAX_BUILDS = 10
 RESOURCE_SECONDS, START_SECONDS = 20, 30
 # Of those two. The tool's own time cannot be scaled, so a smaller scale gives it more weight.
 TIME_SCALE = 0.25
@@ -52,6 +54,7 @@ class Race:
     baseline: Lap
     weir: Lap
     build_seconds: list[float]
+    max_builds: int
 
     @property
     def ratio(self) -> float:
@@ -75,7 +78,7 @@ class Race:
             f"{self.name:18} {'  against '.join(laps)}  time {self.ratio:6.2f}x"
             f"  at least {GOALS[self.name]:g}x: {'met' if self.met else 'MISSED'}\n"
             f"{'':18} One run: {self.work}. Weir ran {len(self.build_seconds)} builds,"
-            f" up to {MAX_BUILDS} at once,"
+            f" up to {self.max_builds} at once,"
             f" of {median(self.build_seconds):.1f} s at the median."
         )
 
@@ -138,7 +141,9 @@ class Track:
             return pull.merge
 
         due = [each.name for each in edited]
-        race = self._race("merge_to_applied", chains, edited, due, rival, propose)
+        race = self._race(
+            "merge_to_applied", chains, edited, due, rival, propose, DEFAULT_MAX_BUILDS
+        )
         simulated = f"{seconds:g} s of resource time each and {start_seconds:g} s to start a build"
         return replace(race, work=f"{race.work}, with a simulated {simulated}")
 
@@ -174,8 +179,11 @@ class Track:
         due: list[str],
         rival: Callable[[Checkout], None],
         propose: Callable[[Repository, Files], Landing] = _committed,
+        max_builds: int = MAX_BUILDS,
     ) -> Race:
         """The baseline goes first, and the account is then put back as it was for Weir."""
+        with self._deployment.settings() as settings:
+            settings["max_builds"] = max_builds
         before = Snapshot(self._cloud, deployed.components)
         terminal.say(f"{name}: the baseline")
         baseline = self._lap(partial(rival, self._checkout(edited)))
@@ -190,7 +198,7 @@ class Track:
         Snapshot(self._cloud, edited).check_same(theirs)
         deployed.components = edited
         seconds = [build["endTime"] - build["startTime"] for build in builds]
-        return Race(name, f"{len(edited)} components", baseline, weir, seconds)
+        return Race(name, f"{len(edited)} components", baseline, weir, seconds, max_builds)
 
     def _checkout(self, components: list[Component]) -> Checkout:
         files = estate.files(components, self._lock_file)

@@ -3,7 +3,8 @@
 import json
 import secrets
 import shutil
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -93,13 +94,18 @@ class Deployment:
         self.drain()
 
     def rebind(self, repository: str, **fields: object) -> None:
+        with self.settings() as settings:
+            for binding in settings["repositories"][repository]["bindings"]:
+                binding.update(fields)
+
+    @contextmanager
+    def settings(self) -> Iterator[dict[str, Any]]:
         """Changes fields that no policy depends on, as applying the module again would."""
         s3 = self.cloud.client("s3")
         where = {"Bucket": self.weir["store_bucket"], "Key": "settings.json"}
         stored = s3.get_object(**where)
         settings = json.load(stored["Body"])
-        for binding in settings["repositories"][repository]["bindings"]:
-            binding.update(fields)
+        yield settings
         s3.put_object(**where, Body=json.dumps(settings), IfMatch=stored["ETag"])
 
     def webhook_secret(self) -> str:

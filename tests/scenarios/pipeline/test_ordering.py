@@ -1,7 +1,7 @@
 import pytest
 
 from sandbox.waiting import until
-from scenarios.builds import MAX_BUILDS, hold
+from scenarios.builds import MAX_BUILDS, ask_broker, hold
 from scenarios.components import Pause, component, reader, script, value
 
 
@@ -98,6 +98,30 @@ def test_a_newer_commit_lets_a_running_apply_finish_first(cloud, repository):
     applied = repository.events("Target Applied")
     assert [event["job"]["commit"]["id"] for event in applied] == [first, second]
     assert repository.output("app") == "two"
+
+
+# Alone, since a standby needs a spare slot.
+@pytest.mark.alone
+def test_a_build_stands_by_and_is_stopped_if_its_upstream_fails(cloud, repository):
+    pause = Pause(cloud, repository.name)
+    files = component("good", value("one"), pause.block) | reader("after-good", "good")
+    files |= component("bad", value("one"), pause.block, script("exit 1", after="pause"))
+    repository.push(files | component("after-bad", value("one"), depends_on=["bad"]))
+    until("two builds to stand by", lambda: len(repository.builds()) == 4)
+    early = repository.builds()[2:]
+    assert sorted(job.target for job in repository.all_jobs()) == ["bad", "good"]
+    for build in early:
+        job = build["variables"]["WEIR_JOB"]
+        assert ask_broker(cloud, build, job, "claim") == "not_yet"
+        assert "refused" in ask_broker(cloud, build, job, {"credentials": "plan"})
+
+    pause.release()
+    repository.settle()
+    assert repository.output("after-good") == "one"
+    assert sorted(job.target for job in repository.all_jobs()) == ["after-good", "bad", "good"]
+    ends = sorted(build["buildStatus"] for build in repository.builds()[2:])
+    assert ends == ["STOPPED", "SUCCEEDED"]
+    assert [alert.attributes["kind"] for alert in repository.alerts()] == ["target_failed"]
 
 
 @pytest.mark.alone
