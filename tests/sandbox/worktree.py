@@ -25,6 +25,8 @@ class Worktree:
         self.git("init", f"--initial-branch={branch}")
         self.git("config", "user.name", AUTHOR_NAME)
         self.git("config", "user.email", AUTHOR_EMAIL)
+        # After a large commit, git would repack in the background of whatever is being timed.
+        self.git("config", "maintenance.auto", "false")
         self.git("remote", "add", "origin", remote_url(cloud, host, name))
 
     def git(self, *arguments: str) -> str:

@@ -16,7 +16,7 @@ use weir_index::affected::Side;
 use weir_index::{Cache, Indexed, Snapshot, proposal};
 
 use self::merge::Outcome;
-use crate::publish::{Objects, Work, load_cache, upload_bundles};
+use crate::publish::{Objects, Work, find_missing, load_cache, upload_bundles};
 
 pub async fn publish(
     store: &impl Objects,
@@ -34,9 +34,10 @@ pub async fn publish(
             Index { proposal: Some(proposal), ..Index::default() }
         }
         Outcome::Clean(result) => {
-            let cache = load_cache(store, options).await?;
+            let cache = load_cache(store, options).await?.unwrap_or_default();
             let mut indexed = block_in_place(|| compare(&merged.base, &result, options, &cache))?;
-            let uploaded = upload_bundles(store, options, &result, &mut indexed, &[].into()).await?;
+            let missing = find_missing(store, options, &indexed.index, &[].into()).await?;
+            let uploaded = upload_bundles(store, options, &result, &mut indexed, missing).await?;
             work = Work { parsed: cache.parsed(), uploaded };
             indexed.index
         }

@@ -47,6 +47,8 @@ pub struct Work {
 
 pub async fn publish(store: &impl Objects, options: &IndexOptions, snapshot: &Snapshot) -> Result<Work> {
     let cache = load_cache(store, options).await?;
+    // The cache is stored before any bundle. So a second try looks, and goes on where the first ended.
+    let (is_first, cache) = (cache.is_none(), cache.unwrap_or_default());
     let mut indexed = block_in_place(|| weir_index::index_with(snapshot, options, &cache))?;
     if cache.parsed() > 0 {
         store.put(keys::outlines(&options.repository), cache.save()?).await?;
@@ -54,7 +56,12 @@ pub async fn publish(store: &impl Objects, options: &IndexOptions, snapshot: &Sn
     // An index is stored only after the bundles that it names.
     let list = keys::stored_bundles(&options.repository);
     let stored = String::from_utf8(store.get(&list).await?.unwrap_or_default()).unwrap_or_default();
-    let uploaded = upload_bundles(store, options, snapshot, &mut indexed, &stored.lines().collect()).await?;
+    let missing = if is_first && stored.is_empty() {
+        bundles(&indexed.index).into_iter().cloned().collect()
+    } else {
+        find_missing(store, options, &indexed.index, &stored.lines().collect()).await?
+    };
+    let uploaded = upload_bundles(store, options, snapshot, &mut indexed, missing).await?;
     let bundles: Vec<_> = bundles(&indexed.index).into_iter().map(Hash::as_str).collect();
     if !stored.lines().eq(bundles.iter().copied()) {
         store.put(list, bundles.join("\n").into_bytes()).await?;
@@ -63,9 +70,9 @@ pub async fn publish(store: &impl Objects, options: &IndexOptions, snapshot: &Sn
     Ok(Work { parsed: cache.parsed(), uploaded })
 }
 
-pub async fn load_cache(store: &impl Objects, options: &IndexOptions) -> Result<Cache> {
+pub async fn load_cache(store: &impl Objects, options: &IndexOptions) -> Result<Option<Cache>> {
     let saved = store.get(&keys::outlines(&options.repository)).await?;
-    Ok(saved.map(|saved| Cache::load(&saved)).unwrap_or_default())
+    Ok(saved.map(|saved| Cache::load(&saved)))
 }
 
 /// Of a merge result, only the affected targets run.
@@ -76,20 +83,28 @@ fn bundles(index: &Index) -> BTreeSet<&Hash> {
 }
 
 /// Bundles never expire, so those that are known to be `stored` cost no call.
+pub async fn find_missing(
+    store: &impl Objects,
+    options: &IndexOptions,
+    index: &Index,
+    stored: &BTreeSet<&str>,
+) -> Result<Vec<Hash>> {
+    let key = |bundle: &Hash| keys::bundle(&options.repository, bundle);
+    let unknown = bundles(index).into_iter().filter(|bundle| !stored.contains(bundle.as_str()));
+    let checks = stream::iter(unknown.cloned().collect::<Vec<_>>())
+        .map(|bundle| async { anyhow::Ok((!store.has(&key(&bundle)).await?).then_some(bundle)) });
+    let missing: Vec<_> = checks.buffer_unordered(PARALLEL_REQUESTS).try_collect().await?;
+    Ok(missing.into_iter().flatten().collect())
+}
+
 pub async fn upload_bundles(
     store: &impl Objects,
     options: &IndexOptions,
     snapshot: &Snapshot,
     indexed: &mut Indexed,
-    stored: &BTreeSet<&str>,
+    missing: Vec<Hash>,
 ) -> Result<usize> {
-    let key = |bundle: &Hash| keys::bundle(&options.repository, bundle);
-    let unknown = bundles(&indexed.index).into_iter().filter(|bundle| !stored.contains(bundle.as_str()));
-    let checks = stream::iter(unknown.cloned().collect::<Vec<_>>())
-        .map(|bundle| async { anyhow::Ok((!store.has(&key(&bundle)).await?).then_some(bundle)) });
-    let missing: Vec<_> = checks.buffer_unordered(PARALLEL_REQUESTS).try_collect().await?;
-
-    let mut missing = missing.into_iter().flatten().peekable();
+    let mut missing = missing.into_iter().peekable();
     let mut uploaded = 0;
     while missing.peek().is_some() {
         let (mut batch, mut size) = (Vec::new(), 0);
@@ -98,7 +113,7 @@ pub async fn upload_bundles(
             match indexed.write_bundle(snapshot, &bundle, &mut bytes) {
                 Ok(()) => {
                     size += bytes.len();
-                    batch.push(store.put(key(&bundle), bytes));
+                    batch.push(store.put(keys::bundle(&options.repository, &bundle), bytes));
                 }
                 Err(Error::BundleTooLarge(path)) => indexed.stop_oversized(&bundle, &path),
                 Err(error) => return Err(error.into()),

@@ -41,9 +41,11 @@ fn write_component(root: &Path, name: &str, comment: &str) {
 
 /// Commits and publishes, and checks that each target that can run has its bundle.
 async fn push(root: &Path, store: &Memory) -> (Work, Index) {
-    for command in
-        ["init --quiet", "add --all", "-c user.name=Ada -c user.email=ada@example.com commit -qm Change"]
-    {
+    for command in [
+        "init --quiet",
+        "add --all",
+        "-c user.name=Ada -c user.email=ada@example.com commit --allow-empty -qm Change",
+    ] {
         let mut git = Command::new("git");
         assert!(
             git.current_dir(root)
@@ -84,7 +86,15 @@ async fn only_new_content_is_parsed_and_uploaded() {
     let (work, reverted) = push(root, &store).await;
     assert_eq!(work, Work { parsed: 0, uploaded: 0 });
     assert_eq!(reverted.targets, first.targets);
-    assert_eq!(store.1.get(), 42, "only a bundle that the last commit lacked is looked for");
+    assert_eq!(store.1.get(), 2, "only a bundle that the last commit lacked is looked for");
+
+    // As a first try leaves the store when it is cut short.
+    let cut = [
+        keys::stored_bundles(&options().repository),
+        keys::bundle(&options().repository, &first.targets[0].bundle),
+    ];
+    store.0.borrow_mut().retain(|key, _| !cut.contains(key));
+    assert_eq!(push(root, &store).await.0, Work { parsed: 0, uploaded: 1 });
 }
 
 #[tokio::test(flavor = "multi_thread")]
