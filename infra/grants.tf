@@ -96,7 +96,7 @@ locals {
         "ledgers/*", "jobs/*", "claims/*", "admission.json", "inbox/*", "reviews/*", "sightings/*", "runs/*",
         "accounts.json", "exchange.json", "edits/*", "history/*",
       ]
-      deletes  = ["ledgers/*/pages/*"]
+      deletes  = ["ledgers/*/pages/*", "reviews/*/watches/*"]
       services = ["s3", "ssm"]
       others = concat(local.start_grants, local.organization_grants, [
         local.enqueue_grant, local.github_app_grant, local.codecommit_grants.review,

@@ -89,9 +89,8 @@ class PullRequest(Branch):
 
     def watch(self) -> dict[str, Any]:
         """Its entry among the changes that Weir follows; empty if it has none."""
-        registry = self.repository.document(f"reviews/{self.repository.name}/registry.json")
-        watches = registry.get("watches", [])
-        return next((each for each in watches if each["change"] == {"pull": self.number}), {})
+        key = f"reviews/{self.repository.name}/watches/pull-{self.number}.json"
+        return self.repository.document(key)
 
     def previewed(self, *texts: str) -> str:
         """Waits for the last commit's verdict and `texts`, and for Weir to be idle here."""

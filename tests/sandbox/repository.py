@@ -85,11 +85,18 @@ class Repository(Worktree):
     def all_jobs(self) -> list[Job]:
         """Also those with no build, such as promotions. Oldest first."""
         builds = {f"jobs/{name}.json": each for name, each in self._builds_by_job().items()}
-        listing = self.cloud.client("s3").get_paginator("list_objects_v2")
-        where = {"Bucket": self._deployment.weir["store_bucket"], "Prefix": f"jobs/{self.name}/"}
-        keys = listing.paginate(**where).search("Contents[].Key")
-        jobs = [self._job(key, builds.get(key, [])) for key in keys if key]
+        jobs = [self._job(key, builds.get(key, [])) for key in self._keys(f"jobs/{self.name}/")]
         return sorted(jobs, key=lambda job: (job.order["created"], job.id))
+
+    def watches(self) -> list[dict[str, Any]]:
+        """One for each change that Weir follows."""
+        found = map(self.document, self._keys(f"reviews/{self.name}/watches/"))
+        return [watch for watch in found if watch]
+
+    def _keys(self, prefix: str) -> list[str]:
+        listing = self.cloud.client("s3").get_paginator("list_objects_v2")
+        where = {"Bucket": self._deployment.weir["store_bucket"], "Prefix": prefix}
+        return [key for key in listing.paginate(**where).search("Contents[].Key") if key]
 
     def _builds_by_job(self) -> dict[str, list[dict[str, Any]]]:
         by_job: dict[str, list[dict[str, Any]]] = {}

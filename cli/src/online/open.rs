@@ -157,7 +157,7 @@ mod tests {
     #[test]
     fn a_commit_names_its_deploy_or_else_its_latest_preview() {
         let runs = ["pull-7-aaaa11", "aaaa11", "pull-9-bbbb11", "pull-8-bbbb11", "bbbb22"]
-            .map(|name| Listed { name: name.into(), written: 0 });
+            .map(|name| Listed { name: name.into(), written: 0, tag: String::new() });
         let at = |digits| run_at(&runs, digits).map(|run| run.map(RunId::as_str));
         assert_eq!(at("aaaa").unwrap(), Some("aaaa11"));
         assert_eq!(at("bbbb1").unwrap(), Some("pull-9-bbbb11"));

@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use weir_aws::ledgers;
+use weir_aws::watches::StoredRegistry;
 use weir_core::command::Command;
 use weir_core::decide::{PreviewObservations, Survey};
 use weir_core::exchange::Directory;
@@ -12,7 +13,7 @@ use weir_core::keys;
 use weir_core::ledger::Entries;
 use weir_core::preview::ask::Answer;
 use weir_core::preview::change::Change;
-use weir_core::preview::registry::Deploys;
+use weir_core::preview::registry::{Deploys, Registry};
 use weir_core::preview::rows::State;
 use weir_core::preview::view::{Verdict, View};
 use weir_core::protocol::Group;
@@ -101,11 +102,17 @@ async fn read_view(
     let (settings, deploy_group) = (&installation.settings, Group::deploys(&group.repository));
     let ((ledger, index), (deployed, deploy_index)) =
         tokio::try_join!(installation.read(group), installation.read(&deploy_group))?;
-    let registry = installation.store.read(&keys::registry(&group.repository)).await?.unwrap_or_default();
+    let repository = &settings.repositories[&group.repository];
+    // Only the merge queue's view depends on other changes.
+    let registry = if change.is_queued_for(&repository.branch) {
+        StoredRegistry::default().read(&installation.store, &group.repository).await?
+    } else {
+        Registry::default()
+    };
     let deploys =
         Deploys { ledger: &deployed, index: deploy_index.as_ref(), id: &group.repository, neighbours };
     let seen = PreviewObservations { change, host: None, deploys, caught_up: false, registry: &registry };
-    let survey = Survey::new(settings, &settings.repositories[&group.repository], &seen, index.as_ref());
+    let survey = Survey::new(settings, repository, &seen, index.as_ref());
     Ok(ledger.head.thread.as_ref().map(|thread| survey.view(&ledger, thread)))
 }
 

@@ -32,12 +32,11 @@ use weir_core::admission::Admission;
 use weir_core::ids::RepositoryId;
 use weir_core::job::Job;
 use weir_core::keys;
-use weir_core::preview::registry::Registry;
 use weir_core::protocol::Group;
 use weir_core::settings::Settings;
 use weir_forge::Forge;
 
-use crate::memory::Memories;
+use crate::memory::{Memories, Registries};
 use crate::reconcile::Reconciler;
 use crate::route::Route;
 
@@ -51,6 +50,10 @@ const PARALLEL_PREVIEWS: usize = 2;
 const ORGANIZATION_PATIENCE: Duration = Duration::from_secs(40);
 const PARALLEL_HINTS: usize = 16;
 
+/// A decision makes small allocations for every target, which the C library's allocator is slow at.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 struct Conductor {
     store: Store,
     forge: Forge,
@@ -61,6 +64,7 @@ struct Conductor {
     organization: Organization,
     has_asked_organization: AtomicBool,
     memories: Memories,
+    registries: Registries,
 }
 
 #[tokio::main(flavor = "current_thread")]
@@ -77,6 +81,7 @@ async fn main() -> Result<(), Error> {
         organization: Organization::new(&config),
         has_asked_organization: AtomicBool::new(false),
         memories: Memories::default(),
+        registries: Registries::default(),
     };
     lambda_runtime::run(service_fn(|event| Box::pin(conductor.handle(event)))).await
 }
@@ -185,14 +190,14 @@ impl Conductor {
     async fn sweep(&self, settings: &Settings, id: &RepositoryId, holders: &[Group], ask_host: bool) {
         self.queue.nudge(settings, &Group::deploys(id)).await;
         let log = |error: &weir_aws::Error| tracing::warn!(%error, repository = %id, "the sweep left pull requests out");
-        let Ok(registry) = self.store.read::<Registry>(&keys::registry(id)).await.inspect_err(log) else {
+        let Ok(registry) = self.registries.read(&self.store, id).await.inspect_err(log) else {
             return;
         };
         let hosted = self.forge.hosted(settings, &settings.repositories[id]);
         let open = if ask_host { hosted.open_pulls().await.inspect_err(log).ok() } else { None };
         let holding =
             holders.iter().filter(|group| group.repository == *id).filter_map(|it| it.change.clone());
-        let due = registry.unwrap_or_default().due(holding.collect(), open.as_deref(), weir_aws::now());
+        let due = registry.due(holding.collect(), open.as_deref(), weir_aws::now());
         self.wake(settings, due.into_iter().map(|change| Group::previews(id, change))).await;
     }
 

@@ -3,9 +3,13 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
+use weir_aws::Error;
 use weir_aws::ledgers::StoredLedger;
+use weir_aws::store::Store;
+use weir_aws::watches::StoredRegistry;
 use weir_core::ids::RepositoryId;
 use weir_core::index::Index;
+use weir_core::preview::registry::Registry;
 use weir_core::protocol::Group;
 
 /// In targets and entries, of about 3 KB each. A repository of 5,000 targets fits with two of its previews.
@@ -27,6 +31,17 @@ pub type Shared = Arc<tokio::sync::Mutex<Memory>>;
 /// The last used comes last.
 #[derive(Default)]
 pub struct Memories(Mutex<Vec<(Group, Shared)>>);
+
+/// Apart from the memories, so that the sweep waits for no deploy.
+#[derive(Default)]
+pub struct Registries(Mutex<BTreeMap<RepositoryId, Arc<tokio::sync::Mutex<StoredRegistry>>>>);
+
+impl Registries {
+    pub async fn read(&self, store: &Store, id: &RepositoryId) -> Result<Registry, Error> {
+        let stored = self.0.lock().expect("no holder panics").entry(id.clone()).or_default().clone();
+        stored.lock().await.read(store, id).await
+    }
+}
 
 impl Memory {
     fn weight(&self) -> usize {

@@ -151,7 +151,7 @@ impl Reconciler<'_> {
     }
 
     pub async fn read_registry(&self) -> Result<Registry, Error> {
-        Ok(self.conductor.store.read(&keys::registry(self.id())).await?.unwrap_or_default())
+        self.conductor.registries.read(&self.conductor.store, self.id()).await
     }
 
     pub async fn read_tip(&self) -> Tip {

@@ -66,7 +66,7 @@ impl StoredLedger {
             let Some(pages) = pages.into_iter().collect::<Option<Vec<_>>>() else { continue };
 
             if !same_slots {
-                self.entries.clear();
+                self.entries = Entries::default();
             } else if !stale.is_empty() {
                 self.entries.retain(|id, _| !stale.contains(&pages::slot(id, head.pages.len())));
             }
@@ -81,7 +81,6 @@ impl StoredLedger {
     /// Returns false, with nothing changed, if another writer has saved since the last refresh.
     pub async fn save(&mut self, store: &Store, group: &Group, ledger: &Ledger) -> Result<bool, Error> {
         let Some(save) = pages::save(&self.head, &self.entries, ledger) else { return Ok(true) };
-        let has_pages = !save.pages.is_empty();
         let writes = stream::iter(save.pages)
             .map(|(name, bytes)| async move { store.put(&keys::ledger_page(group, &name), bytes).await });
         writes.buffer_unordered(PARALLEL_CALLS).try_collect::<()>().await?;
@@ -90,9 +89,7 @@ impl StoredLedger {
         let written = store.put_if(&keys::ledger_head(group), &format::encode(&save.head), condition).await?;
         let Some(tag) = written else { return Ok(false) };
         (self.head, self.tag) = (save.head, Some(tag));
-        if has_pages {
-            self.entries.clone_from(&ledger.entries);
-        }
+        self.entries.clone_from(&ledger.entries);
 
         let retire = |name: String| async move {
             if let Err(error) = store.delete(&keys::ledger_page(group, &name)).await {

@@ -22,6 +22,7 @@ pub mod secrets;
 pub mod signing;
 pub mod store;
 pub mod topics;
+pub mod watches;
 
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 

@@ -11,6 +11,8 @@ const PAGE_KEYS: usize = 1000;
 pub struct Listed<T> {
     pub name: T,
     pub written: Time,
+    /// Its ETag.
+    pub tag: String,
 }
 
 impl Store {
@@ -32,7 +34,8 @@ impl Store {
             let page = page.map_err(|error| Error::sdk(self.action("list", prefix), &error))?;
             listed.extend(page.contents().iter().filter_map(|object| {
                 let written = object.last_modified()?.secs().try_into().ok()?;
-                Some(Listed { name: object.key()?.strip_prefix(prefix)?.to_owned(), written })
+                let tag = object.e_tag().unwrap_or_default().to_owned();
+                Some(Listed { name: object.key()?.strip_prefix(prefix)?.to_owned(), written, tag })
             }));
         }
         listed.truncate(limit);

@@ -19,8 +19,8 @@ impl Store {
     /// The runs that have a report and whose ids begin with `start`, the last written first.
     pub async fn reports(&self, repository: &RepositoryId, start: &str) -> Result<Vec<Listed<RunId>>, Error> {
         let listed = self.list_by_age(&format!("{}{start}", keys::reports(repository))).await?;
-        let runs = listed.into_iter().filter_map(|Listed { name, written }| {
-            Some(Listed { name: format!("{start}{}", name.strip_suffix(".html")?).into(), written })
+        let runs = listed.into_iter().filter_map(|Listed { name, written, tag }| {
+            Some(Listed { name: format!("{start}{}", name.strip_suffix(".html")?).into(), written, tag })
         });
         Ok(runs.collect())
     }

@@ -1,7 +1,8 @@
 //! What the deploys follow: the tip's targets, changed by what people have asked and plans have shown.
 
 use std::borrow::Cow;
-use std::collections::{BTreeSet, HashMap};
+use std::cell::LazyCell;
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use crate::exchange;
 use crate::grant::{Grant, Grants, Refusal};
@@ -67,17 +68,19 @@ fn roll_back(index: &mut Cow<Index>, entries: &Entries) {
 
 /// A target is destroyed after its dependents have been, or have applied without it.
 fn reverse_for_destroys(index: &mut Cow<Index>, entries: &Entries) {
-    if !entries.values().any(Entry::is_destroying) {
+    let destroying = entries.destroying();
+    if destroying.is_empty() {
         return;
     }
-    let is_destroying = |id: &TargetId| entries.get(id).is_some_and(Entry::is_destroying);
-    let in_use: BTreeSet<_> =
-        index.targets.iter().map(|target| target.execution.backend.location()).collect();
+    let is_destroying = |id: &TargetId| destroying.contains(id);
+    let in_use: LazyCell<HashSet<_>, _> =
+        LazyCell::new(|| index.targets.iter().map(|target| target.execution.backend.location()).collect());
     let removed = absent(index, entries)
         .into_iter()
         .filter(|(id, _, footprint)| is_destroying(id) && !in_use.contains(&footprint.backend.location()));
     let removed: Vec<_> = removed.filter_map(|(_, entry, _)| recalled(entry)).collect();
-    let mut dependents = dependents(&index.targets, entries);
+    drop(in_use);
+    let mut dependents = dependents(&index.targets, entries, is_destroying);
     let targets = &mut index.to_mut().targets;
     targets.extend(removed);
     for target in targets.iter_mut().filter(|target| is_destroying(&target.id)) {
@@ -89,19 +92,21 @@ fn reverse_for_destroys(index: &mut Cow<Index>, entries: &Entries) {
     exchange::sort(targets);
 }
 
-/// The targets that have resources, by each target of another component that those were applied after.
-pub(crate) fn dependents(targets: &[Target], entries: &Entries) -> HashMap<TargetId, BTreeSet<TargetId>> {
+/// The targets that have resources, by each wanted target of another component that those were applied after.
+pub(crate) fn dependents(
+    targets: &[Target],
+    entries: &Entries,
+    is_wanted: impl Fn(&TargetId) -> bool,
+) -> HashMap<TargetId, BTreeSet<TargetId>> {
     let present: HashMap<_, _> = targets.iter().map(|target| (&target.id, target)).collect();
     let mut dependents: HashMap<_, BTreeSet<_>> = HashMap::new();
     for (id, footprint) in entries.iter().filter_map(|(id, entry)| Some((id, entry.footprint.as_ref()?))) {
-        let now =
-            present.get(id).into_iter().flat_map(|target| &target.upstreams).map(|upstream| &upstream.target);
+        let own = present.get(id);
+        let now = own.into_iter().flat_map(|target| &target.upstreams).map(|upstream| &upstream.target);
         // Between two targets that are both in the repository, only today's edges count.
-        let before = footprint
-            .upstreams
-            .iter()
-            .filter(|upstream| !present.contains_key(id) || !present.contains_key(upstream));
-        for upstream in now.chain(before) {
+        let before = footprint.upstreams.iter().filter(|upstream| is_wanted(upstream));
+        let before = before.filter(|upstream| own.is_none() || !present.contains_key(upstream));
+        for upstream in now.filter(|upstream| is_wanted(upstream)).chain(before) {
             let other = entries.get(upstream).and_then(|entry| entry.footprint.as_ref());
             if other.is_some_and(|other| other.component != footprint.component) {
                 dependents.entry(upstream.clone()).or_default().insert(id.clone());

@@ -13,7 +13,10 @@ pub struct Hash(String);
 
 impl Hash {
     pub fn of_bytes(bytes: &[u8]) -> Self {
-        Self(hex::encode(Sha256::digest(bytes)))
+        // `hex::encode` adds a character at a time, which takes longer than the hashing.
+        let mut digits = [0; 64];
+        hex::encode_to_slice(Sha256::digest(bytes), &mut digits).expect("a digest has 32 bytes");
+        Self(str::from_utf8(&digits).expect("digits are ASCII").to_owned())
     }
 
     /// Hashes the value's JSON, so every map in it must be an ordered one.

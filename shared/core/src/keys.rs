@@ -5,6 +5,7 @@ use crate::hash::Hash;
 use crate::ids::{CommitId, JobId, RepositoryId, RunId, TargetId};
 use crate::index::IndexOptions;
 use crate::job::Order;
+use crate::preview::change::Change;
 use crate::preview::proposal::Merge;
 use crate::protocol::Group;
 use crate::state::StateLocation;
@@ -27,8 +28,18 @@ pub fn inbox(group: &Group) -> String {
     format!("inbox/{group}.json")
 }
 
-pub fn registry(repository: &RepositoryId) -> String {
-    format!("reviews/{repository}/registry.json")
+/// Below this, each change that is being followed has its watch.
+pub fn watches(repository: &RepositoryId) -> String {
+    format!("reviews/{repository}/watches/")
+}
+
+pub fn watch(repository: &RepositoryId, change: &Change) -> String {
+    format!("{}{}.json", watches(repository), change.slug())
+}
+
+/// Gets new content after each write of a watch.
+pub fn watches_marker(repository: &RepositoryId) -> String {
+    format!("reviews/{repository}/marker.txt")
 }
 
 /// The pull requests that have proposed this target with this fingerprint.

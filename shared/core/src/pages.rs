@@ -25,7 +25,7 @@ pub struct StoredHead {
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Page<E = Entries> {
+pub struct Page<E = BTreeMap<TargetId, Entry>> {
     pub entries: E,
 }
 
@@ -41,9 +41,7 @@ pub struct Save {
 
 /// `stored` and `before` are the ledger as it was read. `None` means that nothing has changed.
 pub fn save(stored: &StoredHead, before: &Entries, ledger: &Ledger) -> Option<Save> {
-    let edited = ledger.entries.iter().filter(|(id, entry)| before.get(*id) != Some(entry)).map(|(id, _)| id);
-    let changed: Vec<_> =
-        edited.chain(before.keys().filter(|id| !ledger.entries.contains_key(*id))).collect();
+    let changed: Vec<_> = ledger.entries.changed_since(before).collect();
     if changed.is_empty() && stored.head == ledger.head {
         return None;
     }
@@ -60,7 +58,7 @@ pub fn save(stored: &StoredHead, before: &Entries, ledger: &Ledger) -> Option<Sa
     } else {
         (0..count).map(|slot| (slot, BTreeMap::new())).collect()
     };
-    for (id, entry) in &ledger.entries {
+    for (id, entry) in ledger.entries.iter() {
         if let Some(page) = rewritten.get_mut(&slot(id, count)) {
             page.insert(id, entry);
         }
@@ -131,7 +129,7 @@ mod tests {
                     .all(|page| format::decode::<Page>(page).unwrap().entries.len() <= 2 * PAGE_ENTRIES)
             );
         }
-        assert_eq!(disk.edit(|ledger| drop(ledger.entries.remove("t7"))), Some(1));
+        assert_eq!(disk.edit(|ledger| drop(ledger.entries.remove(&"t7".into()))), Some(1));
         assert_eq!(disk.edit(|ledger| ledger.head.serial += 1), Some(0));
         assert_eq!(disk.edit(|_| {}), None);
     }

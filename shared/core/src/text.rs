@@ -4,7 +4,12 @@ use wildmatch::WildMatchPattern;
 
 /// Matches with `*` as the only wildcard.
 pub fn matches(pattern: &str, text: &str) -> bool {
-    WildMatchPattern::<'*', '\0'>::new(pattern).matches(text)
+    // The two usual kinds need no compiling.
+    match pattern.split_once('*') {
+        None => text == pattern,
+        Some((start, "")) => text.starts_with(start),
+        Some(_) => WildMatchPattern::<'*', '\0'>::new(pattern).matches(text),
+    }
 }
 
 /// For a syntax error at `place`: names a character on its line that passes for a space or for nothing.
@@ -27,5 +32,19 @@ pub fn shorten(text: &mut String, limit: usize) {
     if text.len() > limit {
         text.truncate(text.floor_char_boundary(limit - MARK.len()));
         text.push_str(MARK);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_pattern_matches_the_same_whether_or_not_it_is_compiled() {
+        let words = ["", "*", "**", "a", "a*", "*a", "ab", "a*b", "a*b*", "é*", "éa", "a?"];
+        for (pattern, text) in words.into_iter().flat_map(|pattern| words.map(|text| (pattern, text))) {
+            let compiled = WildMatchPattern::<'*', '\0'>::new(pattern).matches(text);
+            assert_eq!(matches(pattern, text), compiled, "{pattern} on {text}");
+        }
     }
 }

@@ -76,7 +76,7 @@ impl World {
             hooks: Vec::new(),
             result: AttemptResult::Continue { faults: 0, approval: None, not_before: 0 },
         };
-        edit(self.ledger.entries.entry(id.into()).or_default(), attempt);
+        edit(self.ledger.entries.edit(&id.into()), attempt);
         self.index.targets.push(target);
         self.index.targets.last_mut().unwrap()
     }

@@ -55,7 +55,7 @@ def run(rig: Rig, repository: Repository, size: int) -> None:
 
 def _seen(repository: Repository) -> set[tuple[int, str]]:
     """Each pull request, with how the deploys stood when it last looked."""
-    return {(each["change"]["pull"], each["seen"]) for each in seeded.watches(repository)}
+    return {(each["change"]["pull"], each["seen"]) for each in repository.watches()}
 
 
 def _catch_up(rig: Rig, repository: Repository, before: set[tuple[int, str]]) -> None:

@@ -134,16 +134,12 @@ def check_clean(repository: Repository, count: int) -> None:
         raise SandboxError(f"Only {len(clean)} targets are clean; has the ledger's format changed?")
 
 
-def watches(repository: Repository) -> list[Json]:
-    return list(repository.document(f"reviews/{repository.name}/registry.json")["watches"])
-
-
 def check_previews_wait(repository: Repository, count: int) -> None:
     """Each waits for a build, or for the deploy of its target to end."""
     deploying = {each["order"]["target"]["id"] for each in repository.ledger_head()["open"]}
     waiting = sum(
         bool(each["targets"]) and (each["busy"] or deploying >= set(each["targets"]))
-        for each in watches(repository)
+        for each in repository.watches()
     )
     if waiting != count:
         raise SandboxError(f"Weir waits to preview {waiting} pull requests, and not {count}.")

@@ -52,7 +52,7 @@ class Timer:
     def tick(self):
         name = self._repository.name
         self._deployment.hint(name)
-        busy = {each["change"]["pull"] for each in watches(self._repository) if each["busy"]}
+        busy = {each["change"]["pull"] for each in self._repository.watches() if each["busy"]}
         for pull in busy | self.open_pulls:
             self._deployment.hint(name, pull)
 
@@ -86,10 +86,6 @@ def outwait_indexer(repository):
 def all_of(*faults):
     with ExitStack() as stack:
         yield [stack.enter_context(fault) for fault in faults]
-
-
-def watches(repository):
-    return repository.document(f"reviews/{repository.name}/registry.json").get("watches", [])
 
 
 def is_at_rest(repository):

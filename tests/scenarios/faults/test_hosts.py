@@ -59,7 +59,7 @@ def test_the_sweep_finds_previews_that_nothing_announces(cloud, deployment, repo
     # This branch's conductor takes a build slot, and dies before it is on the list of previews.
     last = repositories[-1]
     with all_of(
-        cloud.fault("s3:PutObject", "/registry.json", during=last.name, status=503),
+        cloud.fault("s3:PutObject", "/watches/", during=last.name, status=503),
         cloud.fault("kill-after", "s3:PutObject", "/admission.json", during=last.name, times=1),
     ) as (_, killed):
         Branch(last, "feature").push(component("other", value("one")))

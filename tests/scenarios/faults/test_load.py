@@ -10,7 +10,7 @@ from sandbox.pull_request import PullRequest
 from sandbox.waiting import until
 from scenarios.builds import MAX_BUILDS
 from scenarios.components import component, value
-from scenarios.faults.support import Tally, is_at_rest, kinds, watches
+from scenarios.faults.support import Tally, is_at_rest, kinds
 from scenarios.parameters.staging import FAST, Environment, settings
 from scenarios.previews.support import BASE, PLANNED
 
@@ -55,7 +55,7 @@ def test_poison_holds_up_nothing_behind_it(cloud, deployment, repository):
     until("the deploy", lambda: is_at_rest(repository), seconds=600)
     assert (tally.read(), kinds(repository)) == (["app one"], ["target_applied"])
     # So the sweep will not come back to any of them.
-    assert watches(repository) == []
+    assert repository.watches() == []
 
     # An event that the notifier cannot read is kept for a person.
     detail = json.dumps({"repository": f"not-{name}", "kind": "unheard_of"})
@@ -115,7 +115,7 @@ def test_a_preview_that_is_listed_just_after_the_deploys_looked_is_not_forgotten
         repository.push(BASE)
         until("the index", lambda: cloud.control("strikes", fault=silenced))
     # The preview finds no index in the ledger, and the deploys then find no preview to wake.
-    with cloud.fault("hold-call", "s3:PutObject", "/registry.json", during=name) as held:
+    with cloud.fault("hold-call", "s3:PutObject", "/marker.txt", during=name) as held:
         pull = PullRequest(repository, {"README.md": "It needs no build."})
         until("the preview's write", lambda: cloud.control("strikes", fault=held))
         deployment.hint(name)

@@ -192,7 +192,7 @@ impl<'a> Pass<'a> {
     }
 
     fn entry(&mut self, id: &TargetId) -> &mut Entry {
-        self.ledger.entries.entry(id.clone()).or_default()
+        self.ledger.entries.edit(id)
     }
 
     /// This repository's and its neighbours'.
@@ -252,10 +252,9 @@ impl<'a> Pass<'a> {
                 Receipt::StandingBy(id, build) => self.note_standby(id, build),
                 Receipt::Start(id, started) => self.note_start(id, started),
                 Receipt::Recalled(id, job, recalled) => {
-                    self.ledger
-                        .entries
-                        .entry(id.clone())
-                        .and_modify(|entry| entry.take_recalled(id, job, recalled.as_deref()));
+                    if let Some(entry) = self.ledger.entries.get_mut(id) {
+                        entry.take_recalled(id, job, recalled.as_deref());
+                    }
                 }
                 Receipt::Reported(run) => {
                     head.reports_due.remove(run);

@@ -1,8 +1,8 @@
 //! Notes what calls for a plan: a new version at the tip, a changed value, or staged parameters.
 
 use super::Pass;
-use crate::exchange::{Catalogue, Producer};
-use crate::ids::{TargetId, Time};
+use crate::exchange::Catalogue;
+use crate::ids::{RepositoryId, TargetId, Time};
 use crate::index::{Index, Target};
 use crate::ledger::{AttemptResult, Entry, Errand, Request, Sender};
 use crate::rollout;
@@ -13,12 +13,14 @@ impl Pass<'_> {
     pub(super) fn follow_tip(&mut self, tip: &Index, change: u64) {
         let unproven = rollout::unproven(&tip.targets, &self.ledger.entries);
         for target in &tip.targets {
-            let entry = self.entry(&target.id);
-            let is_back = entry.removal.take().is_some();
-            let known = entry.version.as_ref().map(|(fingerprint, _)| fingerprint);
+            let entry = self.ledger.entries.get(&target.id);
+            let is_back = entry.is_some_and(|entry| entry.removal.is_some());
+            let known = entry.and_then(|entry| entry.version.as_ref()).map(|(fingerprint, _)| fingerprint);
             // A broken commit is no new version: its revert must find a rollback still in place.
             if is_back || known.is_none_or(|known| *known != target.fingerprint && !target.stopped) {
-                if known.is_none() {
+                let entry = self.entry(&target.id);
+                entry.removal = None;
+                if entry.version.is_none() {
                     entry.arrived = change;
                 }
                 if entry.is_proven()
@@ -65,11 +67,10 @@ impl Pass<'_> {
         let unheard = tip.targets.iter().filter_map(|target| {
             let entry = &entries[&target.id];
             let newest = entry.reads.iter().filter_map(|read| {
-                let is_news = |producer: &&Producer| {
-                    producer.repository != self.seen.id
-                        || (*producer.target != target.id && !target.follows(producer.target, read))
+                let is_news = |repository: &RepositoryId, producer: &TargetId| {
+                    repository != self.seen.id || target.misses(producer, read)
                 };
-                catalogue.producers(read).iter().filter(is_news).map(|producer| producer.changed).max()
+                catalogue.producers(read, is_news).iter().map(|producer| producer.changed).max()
             });
             let newest = newest.max()?;
             (newest > entry.heard).then_some((&target.id, newest))

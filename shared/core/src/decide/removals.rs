@@ -1,5 +1,6 @@
 //! Follows targets that leave the repository. Nothing is destroyed, orphaned or made again unasked.
 
+use std::cell::LazyCell;
 use std::collections::{HashMap, HashSet};
 
 use super::Pass;
@@ -23,7 +24,9 @@ impl Pass<'_> {
         if gone.is_empty() && tip.choices.is_empty() {
             return;
         }
-        let grants = Grants::new(tip, &self.seen.repository.bindings, &self.seen.settings.state_bucket);
+        let seen = self.seen;
+        let grants =
+            LazyCell::new(|| Grants::new(tip, &seen.repository.bindings, &seen.settings.state_bucket));
         let owners: HashMap<_, _> = tip
             .targets
             .iter()
@@ -43,6 +46,9 @@ impl Pass<'_> {
                 entry.errand.take_if(|errand| errand.task == Task::Check);
                 self.ledger.head.serial = self.ledger.head.serial.max(change);
             }
+        }
+        if tip.choices.is_empty() {
+            return;
         }
 
         let rekeyed = tip.targets.iter().filter_map(|target| {
@@ -113,9 +119,7 @@ impl Pass<'_> {
             ..old
         };
         let hold = hold.or(past.hold.clone());
-        self.ledger
-            .entries
-            .insert(heir.id.clone(), Entry { footprint, attempt, version, arrived, ordered, hold, ..past });
+        *self.entry(&heir.id) = Entry { footprint, attempt, version, arrived, ordered, hold, ..past };
     }
 
     fn follow_choice<'a>(
@@ -188,17 +192,17 @@ impl Pass<'_> {
 
     /// A target that stays in the repository cannot go while a dependent stays too, as after a rejection.
     pub(super) fn drop_needed_destroys(&mut self, tip: &Index) {
-        if !self.ledger.entries.values().any(|entry| entry.is_destroying() && entry.removal.is_none()) {
+        let mut destroying = self.ledger.entries.destroying();
+        destroying.retain(|id| self.ledger.entries[*id].removal.is_none());
+        if destroying.is_empty() {
             return;
         }
-        let dependents = dependents(&tip.targets, &self.ledger.entries);
+        let dependents = dependents(&tip.targets, &self.ledger.entries, |id| destroying.contains(id));
         for target in tip.targets.iter().rev() {
             let stays = |id: &TargetId| {
                 self.ledger.entries[id].removal.is_none() && !self.ledger.entries[id].is_destroying()
             };
-            if self.ledger.entries[&target.id].is_destroying()
-                && dependents.get(&target.id).into_iter().flatten().any(stays)
-            {
+            if dependents.get(&target.id).into_iter().flatten().any(stays) {
                 let entry = self.entry(&target.id);
                 (entry.request, entry.pin) = (None, None);
             }

@@ -8,7 +8,7 @@ use crate::event::{Problem, What};
 use crate::hash::Hash;
 use crate::ids::Time;
 use crate::index::{Index, Severity};
-use crate::ledger::Trouble;
+use crate::ledger::{Entry, Trouble};
 use crate::parameters::is_within;
 use crate::settings::{Bindings, Subject};
 use crate::standing::Standing;
@@ -47,6 +47,10 @@ impl Pass<'_> {
 
     fn announce_standings(&mut self, course: &Course) {
         for (place, target, position) in course.targets() {
+            let Entry { reported, alerted, .. } = &self.ledger.entries[&target.id];
+            if reported.is_none() && alerted.is_none() && !matches!(position.standing, Standing::Refused(_)) {
+                continue;
+            }
             let entry = self.entry(&target.id);
             if let Standing::Refused(refusal) = &position.standing {
                 if entry.reported.replace(Hash::of(refusal)) != entry.reported {
@@ -81,6 +85,10 @@ impl Pass<'_> {
             let mut upstreams = target.upstreams.iter().filter_map(|upstream| targets.get(&upstream.target));
             let follows = upstreams
                 .any(|other| other.component == target.component && other.environment != target.environment);
+            let is_held = follows && matches!(position.standing, Standing::Behind(_) | Standing::Blocked(_));
+            if !is_held && self.ledger.entries[&target.id].starving.is_none() {
+                continue;
+            }
             let entry = self.entry(&target.id);
             entry.starving.take_if(|_| !follows || position.standing == Standing::Clean);
             if let (Standing::Behind(cause) | Standing::Blocked(cause), true) =

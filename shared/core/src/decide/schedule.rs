@@ -22,10 +22,14 @@ impl<'a> Pass<'a> {
         }
         self.supersede_jobs(&course);
         for (_, target, position) in course.targets() {
-            let entry = self.entry(&target.id);
             match position.standing {
-                Standing::Clean => entry.asked = target.approval,
-                Standing::Observed => (entry.unadopted, entry.request, entry.pin) = (true, None, None),
+                Standing::Clean if self.ledger.entries[&target.id].asked != target.approval => {
+                    self.entry(&target.id).asked = target.approval;
+                }
+                Standing::Observed => {
+                    let entry = self.entry(&target.id);
+                    (entry.unadopted, entry.request, entry.pin) = (true, None, None);
+                }
                 _ => {}
             }
         }
@@ -146,7 +150,9 @@ impl<'a> Pass<'a> {
         let current: HashMap<_, _> =
             course.targets().map(|(_, target, position)| (&target.id, (target, position))).collect();
         let mut any = false;
-        for (id, entry) in self.ledger.entries.iter_mut().filter(|(_, entry)| !entry.is_interrupted()) {
+        for (id, entry) in
+            self.ledger.entries.edit_where(|entry| entry.attempt.is_some() && !entry.is_interrupted())
+        {
             let dropped = entry.attempt.take_if(|attempt| match current.get(id) {
                 Some((_, Position { inputs: Some(inputs), .. })) => *inputs != attempt.inputs,
                 Some((target, _)) => target.fingerprint != attempt.inputs.fingerprint,

@@ -17,6 +17,9 @@ impl Pass<'_> {
     /// the number that this pass gives to what comes or goes.
     pub(super) fn match_successors(&mut self, tip: &Index, change: u64) {
         let entries = &self.ledger.entries;
+        if entries.values().all(|entry| entry.removal.is_none() && entry.origin.is_none()) {
+            return;
+        }
         let mut gone = absent(tip, entries);
         gone.retain(|(_, entry, _)| entry.is_undecided());
         let (mut chosen, mut open) = (HashMap::new(), Vec::new());

@@ -1,11 +1,13 @@
 //! Finds who publishes what a target reads, and who reads what a target publishes.
 
+use std::cell::OnceCell;
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{PARAMETER, Read};
+use super::{OUTPUT, PARAMETER, Read};
 use crate::ids::{RepositoryId, TargetId, Time};
 use crate::ledger::{Entries, Entry};
 use crate::state::StateLocation;
@@ -35,6 +37,7 @@ pub struct Source<'a> {
 }
 
 /// A target that publishes some of what a read takes.
+#[derive(Clone, Copy)]
 pub struct Producer<'a> {
     pub repository: &'a RepositoryId,
     pub target: &'a TargetId,
@@ -42,72 +45,95 @@ pub struct Producer<'a> {
     pub changed: Time,
 }
 
+type Holder<'a> = (&'a RepositoryId, &'a TargetId, &'a Entry);
+
+/// Each table is made when a read first needs it.
 #[derive(Default)]
 pub struct Catalogue<'a> {
-    parameters: BTreeMap<&'a str, Vec<Source<'a>>>,
-    outputs: HashMap<StateLocation, Vec<Source<'a>>>,
+    holders: Vec<Holder<'a>>,
+    parameters: OnceCell<Vec<Source<'a>>>,
+    states: OnceCell<HashMap<StateLocation, Holder<'a>>>,
     /// Many targets can read one path of thousands of parameters.
-    producers: BTreeMap<&'a Read, Vec<Producer<'a>>>,
+    of_parameters: BTreeMap<&'a Read, Vec<Producer<'a>>>,
 }
 
 impl<'a> Catalogue<'a> {
     pub fn new(ledgers: impl IntoIterator<Item = (&'a RepositoryId, &'a Entries)>) -> Self {
-        let mut catalogue = Self::default();
-        for (repository, entries) in ledgers {
-            for (target, entry) in entries {
-                let withdrawn = entry.changed.keys().filter(|name| !entry.published.contains_key(*name));
-                let sources = entry.published.keys().chain(withdrawn).map(|value| Source {
-                    repository,
-                    target,
-                    entry,
-                    value,
-                });
-                let (parameters, outputs): (Vec<_>, _) =
-                    sources.partition(|source| source.value.starts_with(PARAMETER));
-                for source in parameters {
-                    catalogue.parameters.entry(source.value).or_default().push(source);
-                }
-                catalogue.outputs.extend(entry.state().map(|state| (state, outputs)));
-            }
-        }
-        catalogue
+        let holders = ledgers.into_iter().flat_map(|(repository, entries)| {
+            entries.iter().map(move |(target, entry)| (repository, target, entry))
+        });
+        Self { holders: holders.collect(), ..Self::default() }
     }
 
-    pub fn producers(&mut self, read: &'a Read) -> &[Producer<'a>] {
-        if !self.producers.contains_key(read) {
-            let mut newest = BTreeMap::new();
-            for source in self.sources(read) {
-                let changed = newest.entry((source.repository, source.target)).or_default();
-                *changed = source.entry.changed.get(source.value).copied().unwrap_or(0).max(*changed);
-            }
-            let found = newest.into_iter().map(|((repository, target), changed)| Producer {
-                repository,
-                target,
-                changed,
-            });
-            self.producers.insert(read, found.collect());
+    /// `counts` is asked first, since that is cheaper than looking at what a target publishes.
+    pub fn producers(
+        &mut self,
+        read: &'a Read,
+        counts: impl Fn(&RepositoryId, &TargetId) -> bool,
+    ) -> Vec<Producer<'a>> {
+        if let Read::Output { state, name } = read {
+            let owner = self.owner(state).filter(|(repository, target, _)| counts(repository, target));
+            return Vec::from_iter(outputs(owner, name).map(Producer::of).max_by_key(|found| found.changed));
         }
-        &self.producers[read]
+        if !self.of_parameters.contains_key(read) {
+            let mut found: Vec<_> = self.sources(read).into_iter().map(Producer::of).collect();
+            found.sort_by_key(|found| (found.repository, found.target, Reverse(found.changed)));
+            found.dedup_by_key(|found| (found.repository, found.target));
+            self.of_parameters.insert(read, found);
+        }
+        self.of_parameters[read]
+            .iter()
+            .filter(|found| counts(found.repository, found.target))
+            .copied()
+            .collect()
     }
 
     pub fn sources(&self, read: &Read) -> Vec<Source<'a>> {
+        if let Read::Output { state, name } = read {
+            return outputs(self.owner(state), name).collect();
+        }
+        let all = self.parameters.get_or_init(|| {
+            let values = self.holders.iter().copied().flat_map(values);
+            let mut all: Vec<_> = values.filter(|source| source.value.starts_with(PARAMETER)).collect();
+            all.sort_by_key(|source| source.value);
+            all
+        });
         let pattern = read.pattern();
-        let candidates: Vec<_> = match read {
-            Read::Output { state, .. } => self.outputs.get(state).into_iter().flatten().collect(),
-            Read::Parameter { .. } => {
-                let start = pattern.split('*').next().unwrap_or_default();
-                let later = self.parameters.range(start..);
-                let near = later.take_while(|(name, _)| {
-                    if start == pattern { **name == start } else { name.starts_with(start) }
-                });
-                near.flat_map(|(_, sources)| sources).collect()
-            }
-        };
-        let fits = |source: &&Source| {
-            is_from(read, source.entry, source.entry.state().as_ref()) && matches(&pattern, source.value)
-        };
-        candidates.into_iter().filter(fits).copied().collect()
+        let start = pattern.split('*').next().unwrap_or_default();
+        let later = all[all.partition_point(|source| source.value < start)..].iter();
+        let near = later.take_while(|source| {
+            if start == pattern { source.value == start } else { source.value.starts_with(start) }
+        });
+        near.filter(|source| is_from(read, source.entry, None) && matches(&pattern, source.value))
+            .copied()
+            .collect()
     }
+
+    fn owner(&self, state: &StateLocation) -> Option<Holder<'a>> {
+        let states = self.states.get_or_init(|| {
+            let mut states = HashMap::with_capacity(self.holders.len());
+            states.extend(self.holders.iter().filter_map(|holder| Some((holder.2.state()?, *holder))));
+            states
+        });
+        states.get(state).copied()
+    }
+}
+
+impl<'a> Producer<'a> {
+    fn of(Source { repository, target, entry, value }: Source<'a>) -> Self {
+        Self { repository, target, changed: entry.changed.get(value).copied().unwrap_or(0) }
+    }
+}
+
+fn outputs<'a>(owner: Option<Holder<'a>>, name: &str) -> impl Iterator<Item = Source<'a>> {
+    let fits =
+        |source: &Source| source.value.strip_prefix(OUTPUT).is_some_and(|output| matches(name, output));
+    owner.into_iter().flat_map(values).filter(fits)
+}
+
+fn values((repository, target, entry): Holder<'_>) -> impl Iterator<Item = Source<'_>> {
+    let withdrawn = entry.changed.keys().filter(|name| !entry.published.contains_key(*name));
+    entry.published.keys().chain(withdrawn).map(move |value| Source { repository, target, entry, value })
 }
 
 /// Whether a read looks where this entry publishes.

@@ -1,7 +1,8 @@
 //! Adds the edges that plans have shown, and that the index could not see.
 
 use std::borrow::Cow;
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::cell::LazyCell;
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use super::{Catalogue, OUTPUT, Read};
 use crate::ids::{RepositoryId, TargetId};
@@ -33,17 +34,16 @@ fn learned(targets: &[Target], entries: &Entries) -> BTreeMap<(usize, TargetId),
     let mut catalogue = Catalogue::new([(&own, entries)]);
     let is_destroying =
         |id: &TargetId| entries.get(id).is_some_and(|entry| entry.is_destroying() || entry.is_destroyed());
-    let present: BTreeSet<_> =
-        targets.iter().map(|target| &target.id).filter(|id| !is_destroying(id)).collect();
-    for (place, target) in targets.iter().enumerate().filter(|(_, target)| present.contains(&target.id)) {
+    // Most reads are known to the index, and never get as far as this.
+    let present: LazyCell<HashSet<_>, _> =
+        LazyCell::new(|| targets.iter().map(|target| &target.id).filter(|id| !is_destroying(id)).collect());
+    for (place, target) in targets.iter().enumerate() {
         for read in entries.get(&target.id).into_iter().flat_map(|entry| &entry.reads) {
-            for source in catalogue.producers(read) {
-                if *source.target != target.id
-                    && present.contains(source.target)
-                    && !target.follows(source.target, read)
-                {
-                    edges.entry((place, source.target.clone())).or_default().insert(read.pattern());
-                }
+            let is_new = |_: &_, producer: &TargetId| {
+                target.misses(producer, read) && present.contains(&target.id) && present.contains(producer)
+            };
+            for source in catalogue.producers(read, is_new) {
+                edges.entry((place, source.target.clone())).or_default().insert(read.pattern());
             }
         }
     }
@@ -51,41 +51,49 @@ fn learned(targets: &[Target], entries: &Entries) -> BTreeMap<(usize, TargetId),
 }
 
 impl Target {
-    /// Whether the index itself knows of this read from that producer, or was told to ignore it.
-    pub(crate) fn follows(&self, producer: &TargetId, read: &Read) -> bool {
-        let wanted = read.pattern();
+    /// Whether the index neither knows of this read from another target, nor was told to ignore it.
+    pub(crate) fn misses(&self, producer: &TargetId, read: &Read) -> bool {
         // A plan does not show which outputs are used, and the index does.
         let covers = |pattern: &String| {
-            matches(pattern, &wanted) || (pattern.starts_with(OUTPUT) && wanted.starts_with(OUTPUT))
+            (matches!(read, Read::Output { .. }) && pattern.starts_with(OUTPUT))
+                || matches(pattern, &read.pattern())
         };
         let known =
             self.upstreams.iter().filter(|upstream| !upstream.learned && upstream.target == *producer);
-        self.ignored.contains(producer) || known.flat_map(|upstream| &upstream.reads).any(covers)
+        !known.flat_map(|upstream| &upstream.reads).any(covers)
+            && *producer != self.id
+            && !self.ignored.contains(producer)
     }
 }
 
 /// A stable topological sort. In a cycle, the first target goes first, and loses the learned edges in its way.
 pub(crate) fn sort(targets: &mut Vec<Target>) {
     let places: HashMap<_, _> =
-        targets.iter().enumerate().map(|(place, target)| (target.id.clone(), place)).collect();
+        targets.iter().enumerate().map(|(place, target)| (&target.id, place)).collect();
     let edges = targets.iter().enumerate().flat_map(|(place, target)| {
         let upstreams = target.upstreams.iter().filter_map(|upstream| places.get(&upstream.target));
         upstreams.map(move |upstream| (*upstream, place))
     });
     let mut sequence = Sequence::new(targets.len(), edges, |_| ());
-    let mut left: BTreeMap<_, _> = std::mem::take(targets).into_iter().enumerate().collect();
+    let mut left: BTreeMap<_, _> = targets.iter().enumerate().collect();
+    let mut order = Vec::with_capacity(targets.len());
     while let Some(place) = sequence.pop().or_else(|| in_cycle(&left, &places)) {
-        let Some(mut target) = left.remove(&place) else { continue };
-        target
-            .upstreams
-            .retain(|upstream| !upstream.learned || !left.contains_key(&places[&upstream.target]));
-        targets.push(target);
+        let Some(target) = left.remove(&place) else { continue };
+        let in_its_way =
+            |upstream: &&Upstream| upstream.learned && left.contains_key(&places[&upstream.target]);
+        order.push((place, target.upstreams.iter().filter(in_its_way).cloned().collect::<Vec<_>>()));
         sequence.finish(place);
     }
+    let sorted = order.into_iter().map(|(place, lost)| {
+        let mut target = std::mem::take(&mut targets[place]);
+        target.upstreams.retain(|upstream| !lost.contains(upstream));
+        target
+    });
+    *targets = sorted.collect();
 }
 
 /// Where all that are left wait for each other: a member of a cycle that only learned edges hold back.
-fn in_cycle(left: &BTreeMap<usize, Target>, places: &HashMap<TargetId, usize>) -> Option<usize> {
+fn in_cycle(left: &BTreeMap<usize, &Target>, places: &HashMap<&TargetId, usize>) -> Option<usize> {
     let next = |place: usize| {
         let upstreams = left[&place]
             .upstreams

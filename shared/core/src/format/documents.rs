@@ -46,7 +46,7 @@ documents! {
     "parameter-plan" => crate::parameters::plan::Plan,
     "parameter-record" => crate::parameters::record::Record,
     "parameter-undo" => crate::parameters::history::Undo,
-    "registry" => crate::preview::registry::Registry,
     "settings" => crate::settings::Settings,
     "sightings" => crate::preview::review::Sightings,
+    "watch" => crate::preview::registry::Watch,
 }

@@ -1,5 +1,6 @@
 //! What a repository's deploys have done, and what the conductor has yet to do about it.
 
+mod entries;
 mod entry;
 mod standby;
 mod wishes;
@@ -8,6 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
+pub use self::entries::Entries;
 pub use self::entry::{Applied, Attempt, AttemptResult, Check, CheckResult, Entry, Footprint, Removal};
 pub use self::standby::{Standby, StandbyStage};
 pub use self::wishes::{Errand, Hold, Pause, Pin, Recalled, Request, Sender};
@@ -24,8 +26,6 @@ pub struct Ledger {
     pub head: Head,
     pub entries: Entries,
 }
-
-pub type Entries = BTreeMap<TargetId, Entry>;
 
 /// The part that changes often. Its size follows the build limit, not the number of targets.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -22,6 +22,17 @@ fn a_target_starts_when_its_own_upstreams_are_clean() {
 }
 
 #[test]
+fn a_deploy_copies_no_entry_but_its_own() {
+    let mut world = World::converged(&["net", "db<net", "app<db", "dns"]);
+    let before = world.ledger.entries.clone();
+    world.push(&["db"], 1);
+    world.apply("db", "first");
+    let copied =
+        world.ledger.entries.iter().filter(|(id, entry)| !std::ptr::eq(*entry, &raw const before[*id]));
+    assert_eq!(copied.map(|(id, _)| id.as_str()).collect::<Vec<_>>(), ["db"]);
+}
+
+#[test]
 fn a_hint_with_no_news_changes_nothing() {
     let mut world = World::converged(&["net", "app<net"]);
     let (ledger, performed) = (world.ledger.clone(), world.performed.len());

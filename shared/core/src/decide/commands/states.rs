@@ -18,7 +18,7 @@ impl Pass<'_> {
         let owners: HashMap<_, _> =
             tip.targets.iter().map(|target| (target.execution.backend.location(), &target.id)).collect();
         let all: HashSet<_> = named.iter().map(|named| &named.id).collect();
-        let dependents = dependents(&tip.targets, &self.ledger.entries);
+        let dependents = dependents(&tip.targets, &self.ledger.entries, |id| all.contains(id));
         for one in &named {
             let (target, entry) = (one.id.clone(), self.entry_of(one));
             // A removed target's dependents are only waited for: the tip has already let go of it.
