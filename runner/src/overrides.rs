@@ -1,11 +1,10 @@
 //! What Weir adds to a commit's files.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::fmt::Write as _;
 use std::path::Path;
 use std::{fs, io};
 
-use serde_json::Value;
 use weir_core::index::{Execution, Tool};
 use weir_core::job::Order;
 use weir_plan::{LOCK_FILE, LockedProvider};
@@ -70,14 +69,8 @@ pub fn providers(directory: &Path, tool: Tool, accounts: &[&str]) -> io::Result<
     if locked.is_empty() {
         return Ok(());
     }
-    let manifest = fs::read(directory.join(".terraform/modules/modules.json")).unwrap_or_default();
-    let manifest: Value = serde_json::from_slice(&manifest).unwrap_or_default();
-    let listed =
-        manifest["Modules"].as_array().into_iter().flatten().filter_map(|module| module["Dir"].as_str());
-    let modules: BTreeSet<_> =
-        listed.chain(["."]).filter_map(|module| directory.join(module).canonicalize().ok()).collect();
     let root = directory.canonicalize()?;
-    for module in modules {
+    for module in workspace::installed_modules(directory) {
         let inherited = (module == root).then(|| locked.iter().any(LockedProvider::is_implied_aws));
         let text = workspace::module(&module, tool).account_guard(accounts, inherited);
         if !text.is_empty() {

@@ -3,13 +3,13 @@
 use std::cell::RefCell;
 use std::ffi::OsStr;
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Output, Stdio};
 use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 use tokio::io::{AsyncBufReadExt, AsyncRead, BufReader};
-use tokio::process::Command;
+use tokio::process::{Child, Command};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep, sleep_until, timeout_at};
@@ -54,18 +54,33 @@ enum Kind {
     Script,
 }
 
+/// It gets `variables` and no others.
+pub fn command(program: impl AsRef<OsStr>, directory: &Path, variables: &Variables) -> Command {
+    let mut command = Command::new(program);
+    command.current_dir(directory).env_clear().envs(variables);
+    // In a group of its own, it gets no signal but the one that is sent here.
+    command
+        .stdin(Stdio::null())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .process_group(0)
+        .kill_on_drop(true);
+    command
+}
+
+/// For a child that has not been waited for.
+pub fn kill_group(child: &Child) {
+    let _ = pid(child).map(|pid| kill_process_group(pid, Signal::KILL));
+}
+
+fn pid(child: &Child) -> Option<Pid> {
+    Pid::from_raw(child.id()?.cast_signed())
+}
+
 impl ToolRunner {
     pub fn command(&self, program: impl AsRef<OsStr>, arguments: &[String], added: &Variables) -> Command {
-        let mut command = Command::new(program);
-        command.args(arguments).current_dir(&self.directory);
-        command.env_clear().envs(self.environment.borrow().variables()).envs(added);
-        // In a group of its own, it gets no signal but the one that is sent here.
-        command
-            .stdin(Stdio::null())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped())
-            .process_group(0)
-            .kill_on_drop(true);
+        let mut command = command(program, &self.directory, &self.environment.borrow().variables());
+        command.args(arguments).envs(added);
         command
     }
 
@@ -77,8 +92,8 @@ impl ToolRunner {
 
     /// It gets `variables` and no others.
     pub async fn run_script(&self, script: &str, variables: &Variables, until: Instant) -> io::Result<Exit> {
-        let mut command = self.command("sh", &["-c".to_owned(), script.to_owned()], &Variables::new());
-        command.env_clear().envs(variables);
+        let mut command = command("sh", &self.directory, variables);
+        command.args(["-c", script]);
         Ok(self.supervise(command, Kind::Script, until).await?.exit)
     }
 
@@ -90,7 +105,7 @@ impl ToolRunner {
         }
         let mut terminate = signal(SignalKind::terminate())?;
         let mut child = command.spawn()?;
-        let pid = child.id().and_then(|id| Pid::from_raw(id.cast_signed())).ok_or(io::ErrorKind::NotFound)?;
+        let pid = pid(&child).ok_or(io::ErrorKind::NotFound)?;
         let stdout = self.follow(child.stdout.take(), kind, &finished);
         let stderr = self.follow(child.stderr.take(), kind, &finished);
         let ended = Notify::new();

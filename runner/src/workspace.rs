@@ -1,5 +1,6 @@
 //! The job's files. Their paths are the same in every build, because a plan can depend on them.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
@@ -7,12 +8,13 @@ use std::path::{Path, PathBuf};
 use flate2::Compression;
 use flate2::read::GzDecoder;
 use flate2::write::GzEncoder;
+use serde_json::Value;
 use walkdir::{DirEntry, WalkDir};
 use weir_core::hash::Hash;
 use weir_core::index::Tool;
 use weir_plan::{LOCK_FILE, Module};
 
-use crate::{overrides, packages};
+use crate::{overrides, packages, schemas};
 
 pub const ROOT: &str = "/tmp/weir";
 /// All that a saved plan travels with.
@@ -117,6 +119,30 @@ pub fn module(directory: &Path, tool: Tool) -> Module {
     let names = entries.filter_map(|entry| entry.file_name().into_string().ok());
     let names = names.filter(|name| !overrides::FILES.contains(&name.as_str())).collect();
     Module::new(tool, &names, |name| fs::read_to_string(directory.join(name)).ok())
+}
+
+/// The root module in `directory`, and all that `init` found it to call.
+pub fn installed_modules(directory: &Path) -> BTreeSet<PathBuf> {
+    let manifest = fs::read(directory.join(".terraform/modules/modules.json")).unwrap_or_default();
+    let manifest: Value = serde_json::from_slice(&manifest).unwrap_or_default();
+    let listed =
+        manifest["Modules"].as_array().into_iter().flatten().filter_map(|module| module["Dir"].as_str());
+
+    listed.chain(["."]).filter_map(|module| directory.join(module).canonicalize().ok()).collect()
+}
+
+/// Every word in those modules' source, and so every type that they name.
+pub fn words(directory: &Path) -> BTreeSet<String> {
+    let is_source = |path: &PathBuf| {
+        let name = path.to_string_lossy();
+        [".tf", ".tofu"].iter().any(|ending| name.trim_end_matches(".json").ends_with(ending))
+    };
+    let entries = installed_modules(directory).into_iter().flat_map(fs::read_dir).flatten().flatten();
+    let mut words = BTreeSet::new();
+    for text in entries.map(|entry| entry.path()).filter(is_source).flat_map(fs::read) {
+        words.extend(schemas::words(&String::from_utf8_lossy(&text)).map(str::to_owned));
+    }
+    words
 }
 
 /// Empty where there is none.

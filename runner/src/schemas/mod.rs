@@ -1,133 +1,203 @@
-//! Stands in for a provider while the tool shows a plan.
+//! Stands between the tool and a provider, so that a job fetches its schemas once.
 //!
-//! `show` starts a provider only to fetch its schemas. The AWS provider's take seconds to build and
-//! to decode, and a plan needs a handful of the thousands.
+//! The AWS provider's take seconds to build and to decode, at every command, and a plan needs a
+//! handful of the thousands. So the tool gets those alone, and its other calls go on to the provider.
 
 mod grpc;
+mod installed;
+mod processes;
+mod proxy;
 #[cfg(test)]
 mod tests;
 mod types;
 
-use std::fs;
-use std::path::Path;
-use std::process::Stdio;
+use std::cell::Cell;
+use std::fs::{self, DirBuilder};
+use std::io;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
 
 use anyhow::Context;
-use serde::{Deserialize, Serialize};
 use serde_json::json;
-use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::net::UnixListener;
 use tokio::time::timeout_at;
-use weir_core::hash::Hash;
-use weir_plan::LockedProvider;
+use weir_plan::Secrets;
 
-use crate::environment::{Variables, variables};
-use crate::packages;
-use crate::process::ToolRunner;
+pub use self::installed::Installed;
+use self::processes::Processes;
+use self::proxy::{IDENTITIES, Proxy, SCHEMAS, Schemas, unforeseen};
+use self::types::Narrowed;
+pub use self::types::{Names, words};
+use crate::environment::Variables;
+use crate::process::{Exit, Finished, ToolRunner};
 
-const SCHEMAS: &str = "/tfplugin5.Provider/GetSchema";
-const IDENTITIES: &str = "/tfplugin5.Provider/GetResourceIdentitySchemas";
-/// No secret: it only tells a provider that no person has started it by mistake.
-const COOKIE: &str = "d602bf8f470bc67ca7faa0386276bbdd4330efaf76d1a219cb4d6991ca9872b2";
+pub const REATTACH: &str = "TF_REATTACH_PROVIDERS";
 
-/// What one provider answered.
-#[derive(Serialize, Deserialize)]
-#[expect(clippy::unsafe_derive_deserialize, reason = "the only `unsafe` is inside `select!`")]
-pub struct Schemas {
-    provider: Hash,
-    #[serde(with = "as_base64")]
-    types: Vec<u8>,
-    /// Empty if it has none.
-    #[serde(with = "as_base64")]
-    identities: Vec<u8>,
+pub struct StandIn<'a> {
+    tool: &'a ToolRunner,
+    provider: Installed,
+    sockets: PathBuf,
+    schemas: Arc<Schemas>,
+    /// The one that gave the schemas. It serves the first command, and ends with it.
+    first: Cell<Option<Processes>>,
 }
 
-impl Schemas {
-    pub fn are_of(&self, provider: &LockedProvider) -> bool {
-        self.provider == provider.identity(packages::platform())
-    }
-
-    /// Starts the provider that `init` has installed, and asks it. Its socket goes in `scratch`.
-    pub async fn fetch(tool: &ToolRunner, provider: &LockedProvider, scratch: &Path) -> anyhow::Result<Self> {
-        let program = fs::read_dir(packages::installed(&tool.directory, provider))?
-            .flatten()
-            .find(|entry| entry.file_name().to_string_lossy().starts_with("terraform-provider-"))
-            .context("its package holds no program")?;
-        let handshake = variables([
-            ("TF_PLUGIN_MAGIC_COOKIE", COOKIE),
-            ("PLUGIN_PROTOCOL_VERSIONS", "5"),
-            ("TMPDIR", &scratch.to_string_lossy()),
-        ]);
-        let mut child = tool.command(program.path(), &[], &handshake).stderr(Stdio::null()).spawn()?;
-        let mut lines = BufReader::new(child.stdout.take().context("it has no output")?).lines();
-        let ask = async {
-            let greeting = lines.next_line().await?.unwrap_or_default();
-            let ["1", "5", "unix", socket, "grpc", ..] = greeting.split('|').collect::<Vec<_>>()[..] else {
-                anyhow::bail!("it does not speak version 5 of the plugin protocol");
-            };
-            let socket = Path::new(socket);
-            Ok(Self {
-                provider: provider.identity(packages::platform()),
-                types: grpc::call(socket, SCHEMAS).await?.context("it has no schemas")?,
-                identities: grpc::call(socket, IDENTITIES).await?.unwrap_or_default(),
-            })
+impl<'a> StandIn<'a> {
+    /// Starts the provider, and keeps its schemas of the `wanted` types.
+    /// `sockets` is a folder that does not exist yet.
+    pub async fn start(
+        tool: &'a ToolRunner,
+        provider: Installed,
+        sockets: &Path,
+        wanted: impl Future<Output = Names>,
+    ) -> anyhow::Result<Self> {
+        anyhow::ensure!(provider.is_unchanged(&tool.directory), "it has changed since `init`");
+        DirBuilder::new().mode(0o700).create(sockets)?;
+        let processes = Processes::new(tool, &provider.program, sockets);
+        let fetch = async {
+            let client = processes.shared().await?;
+            tokio::try_join!(client.ask(SCHEMAS), client.ask(IDENTITIES))
         };
-        timeout_at(tool.interrupt_at, ask).await?
+        let narrow = async {
+            let (answers, wanted) = tokio::join!(timeout_at(tool.interrupt_at, fetch), wanted);
+            let (answer, identities) = answers??;
+            let types = answer.and_then(|answer| Narrowed::new(&answer, &wanted));
+            anyhow::Ok(Arc::new(Schemas {
+                types: types.context("its schemas have an unknown form")?,
+                identities,
+            }))
+        };
+        match narrow.await {
+            Ok(schemas) => {
+                let first = Cell::new(Some(processes));
+                Ok(Self { tool, provider, sockets: sockets.to_owned(), schemas, first })
+            }
+            Err(error) => {
+                processes.end(tool).await;
+                Err(error)
+            }
+        }
     }
 
-    /// Runs a command of the tool, which then asks these in place of the provider. It fails if it
-    /// needs a type that is not among them, or anything else of the provider.
-    pub async fn read(
+    /// Frees the memory of the first process, for a plan that will not use it.
+    pub async fn rest(&self) {
+        if let Some(processes) = self.first.take() {
+            processes.end(self.tool).await;
+        }
+    }
+
+    /// Whether it can serve more than `show`.
+    pub fn can_forward(&self) -> bool {
+        !self.schemas.types.needs_asking
+    }
+
+    /// The provider's types that a plan's JSON names.
+    pub fn named(&self, json: &[u8]) -> Names {
+        self.schemas.types.named(json)
+    }
+
+    /// The inner error says why the plan must be made again without this.
+    pub async fn plan(
         &self,
-        tool: &ToolRunner,
-        provider: &LockedProvider,
-        (arguments, added): (&[String], &Variables),
-        scratch: &Path,
-    ) -> anyhow::Result<Vec<u8>> {
-        let socket = scratch.join("schemas.sock");
-        let _ = fs::remove_file(&socket);
-        let listener = UnixListener::bind(&socket)?;
-        // Without `Test`, the tool would kill the process when it is done.
-        let reattach = json!({ &provider.address: {
-            "Protocol": "grpc", "ProtocolVersion": 5, "Pid": std::process::id(), "Test": true,
-            "Addr": { "Network": "unix", "String": socket },
-        }});
-        let mut command = tool.command(tool.program, arguments, added);
-        command.env("TF_REATTACH_PROVIDERS", reattach.to_string());
+        arguments: &[String],
+        added: &Variables,
+    ) -> io::Result<Result<Finished, String>> {
+        let (finished, shortfall) = self.run(arguments, added).await?;
+        // The tool can trip over a blank schema before it makes any call.
+        let reports =
+            finished.errors.iter().map(|error| error.report("", |_| true, &Secrets::default().masker()));
+        let errors = serde_json::to_string(&reports.collect::<Vec<_>>())?;
+        let blank = words(&errors).find(|word| self.schemas.types.is_blank(word));
+        Ok(match shortfall.or(blank.map(unforeseen)) {
+            Some(reason) if matches!(finished.exit, Exit::Code(_)) => Err(reason),
+            _ => Ok(finished),
+        })
+    }
 
-        let answers = [(SCHEMAS, &self.types), (IDENTITIES, &self.identities)];
-        let answers = answers.map(|(method, answer)| (method.to_owned(), answer.clone())).into();
-        let is_unforeseen =
-            |method: &str| method.starts_with("/tfplugin") && ![SCHEMAS, IDENTITIES].contains(&method);
-        let output = tokio::select! {
-            biased;
-            error = grpc::serve(listener, answers, is_unforeseen) => return Err(error.into()),
-            output = timeout_at(tool.kill_at, command.output()) => output??,
+    /// Succeeds only if the JSON names no blank type, and so is what the provider would have led to.
+    /// The JSON names every type of the configuration, the state and the changes.
+    pub async fn show(&self, arguments: &[String], added: &Variables) -> Result<Vec<u8>, String> {
+        let (tool, proxy) = (self.tool, self.proxy());
+        let show = async |added| {
+            timeout_at(tool.kill_at, tool.command(tool.program, arguments, &added).output()).await?
         };
-        anyhow::ensure!(output.status.success(), "`{}` ended with {}", tool.program, output.status);
-        anyhow::ensure!(
-            types::covers(&self.types, &output.stdout),
-            "the plan names a type that was not kept"
-        );
-        Ok(output.stdout)
+        let output = self.serve(&proxy, added, show).await.map_err(|error| error.to_string())?;
+        if !output.status.success() {
+            return Err(format!("`{} show` ended with {}", tool.program, output.status));
+        }
+        let blank = self.named(&output.stdout).into_iter().find(|name| self.schemas.types.is_blank(name));
+        blank.map_or(Ok(output.stdout), |name| Err(unforeseen(&name)))
     }
 
-    /// Keeps only the resource types and data sources that a plan's JSON names.
-    pub fn narrowed(self, json: &[u8]) -> Option<Self> {
-        Some(Self { types: types::narrow(&self.types, json)?, ..self })
-    }
-}
-
-mod as_base64 {
-    use base64::Engine;
-    use base64::engine::general_purpose::STANDARD;
-    use serde::{Deserialize, Deserializer, Serializer, de};
-
-    pub fn serialize<S: Serializer>(bytes: &[u8], serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_str(&STANDARD.encode(bytes))
+    /// Only for a plan that `show` has passed. It is never run again, whatever happens.
+    pub async fn apply(&self, arguments: &[String], added: &Variables) -> io::Result<Finished> {
+        let (finished, shortfall) = self.run(arguments, added).await?;
+        if let Some(reason) = shortfall {
+            let fix = format!("to have the tool start it, set {REATTACH} to `{{}}` in the target's `env`");
+            self.tool.note(&format!("weir: could not serve {}, as {reason}; {fix}", self.provider.address));
+        }
+        Ok(finished)
     }
 
-    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<u8>, D::Error> {
-        STANDARD.decode(String::deserialize(deserializer)?).map_err(de::Error::custom)
+    async fn run(&self, arguments: &[String], added: &Variables) -> io::Result<(Finished, Option<String>)> {
+        let proxy = self.proxy();
+        let run = async |added| {
+            let ahead = async {
+                // It starts while the tool does. A failure comes up again at the first call.
+                if self.is_sound() {
+                    drop(proxy.processes.shared().await);
+                }
+                std::future::pending().await
+            };
+            tokio::select! {
+                finished = self.tool.run(arguments, &added, self.tool.interrupt_at) => finished,
+                never = ahead => never,
+            }
+        };
+        let finished = self.serve(&proxy, added, run).await?;
+        Ok((finished, proxy.shortfall.get().cloned()))
+    }
+
+    fn is_sound(&self) -> bool {
+        self.provider.is_unchanged(&self.tool.directory)
+    }
+
+    fn proxy(&self) -> Arc<Proxy> {
+        let processes = self
+            .first
+            .take()
+            .unwrap_or_else(|| Processes::new(self.tool, &self.provider.program, &self.sockets));
+        Arc::new(Proxy { schemas: Arc::clone(&self.schemas), processes, shortfall: OnceLock::new() })
+    }
+
+    /// Runs a command with the variables that lead it here. No process outlives it.
+    async fn serve<T>(
+        &self,
+        proxy: &Arc<Proxy>,
+        added: &Variables,
+        command: impl AsyncFnOnce(Variables) -> T,
+    ) -> T {
+        let (socket, mut added) = (self.sockets.join("proxy"), added.clone());
+        let _ = fs::remove_file(&socket);
+        let result = if self.is_sound()
+            && let Ok(listener) = UnixListener::bind(&socket)
+        {
+            // Without `Test`, the tool would kill this process when it is done.
+            let reattach = json!({ &self.provider.address: {
+                "Protocol": "grpc", "ProtocolVersion": 5, "Pid": std::process::id(), "Test": true,
+                "Addr": { "Network": "unix", "String": socket },
+            }});
+            added.insert(REATTACH.to_owned(), reattach.to_string());
+            tokio::select! {
+                result = command(added) => result,
+                never = proxy.serve(listener) => match never {},
+            }
+        } else {
+            // The tool then checks the provider, and starts it itself.
+            command(added).await
+        };
+        proxy.processes.end(self.tool).await;
+        result
     }
 }

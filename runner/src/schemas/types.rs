@@ -1,76 +1,109 @@
-//! Blanks the types that a plan does not need in a provider's answer, and leaves its other bytes alone.
+//! Blanks the types that a job does not need in a provider's answer, and leaves its other bytes alone.
 //!
 //! A type is blanked and never dropped: the tools would leave a module that names an unknown type
 //! out of the JSON, and report nothing.
 
-use std::collections::HashSet;
+use std::collections::BTreeSet;
 
 use prost::{decode_length_delimiter, encode_length_delimiter};
 
-/// The answer's maps of resource types and of data sources.
-const MAPS: [usize; 2] = [2, 3];
-const KEY: usize = 1;
-const VALUE: usize = 2;
-/// Of a schema.
-const BLOCK: usize = 2;
+pub type Names = BTreeSet<String>;
+
+/// A field's number and wire type.
+type Tag = usize;
+type Field<'a> = (Tag, &'a [u8]);
+
+const VARINT: usize = 0;
 /// The wire type of strings and messages.
 const HAS_LENGTH: usize = 2;
+/// The answer's maps of resource types and of data sources.
+const MAPS: [Tag; 2] = [sized(2), sized(3)];
+const CAPABILITIES: Tag = sized(6);
+/// The capability to work without having been asked for schemas.
+const NEEDS_NO_ASKING: Field = (2 << 3 | VARINT, &[1]);
+const KEY: Tag = sized(1);
+const VALUE: Tag = sized(2);
+/// Of a schema.
+const BLOCK: Tag = sized(2);
 
-/// A field's number and content.
-type Field<'a> = (usize, &'a [u8]);
+const fn sized(number: usize) -> Tag {
+    number << 3 | HAS_LENGTH
+}
 
-/// Keeps the types that a plan's JSON names. `None` if the answer has an unknown form.
-pub fn narrow(answer: &[u8], json: &[u8]) -> Option<Vec<u8>> {
-    let (fields, mut narrowed) = (decode(answer)?, Vec::new());
-    let mut unused: HashSet<_> = fields.iter().copied().filter_map(type_name).collect();
-    for string in strings(json) {
-        unused.remove(string);
+pub struct Narrowed {
+    pub answer: Vec<u8>,
+    /// An older provider finds its types only when it is asked for their schemas.
+    pub needs_asking: bool,
+    whole: Names,
+    blank: Names,
+}
+
+impl Narrowed {
+    /// `None` if the answer has an unknown form.
+    pub fn new(answer: &[u8], wanted: &Names) -> Option<Self> {
+        let mut narrowed =
+            Self { answer: Vec::new(), needs_asking: true, whole: Names::new(), blank: Names::new() };
+        for (tag, content) in decode(answer)? {
+            let mut blanked = None;
+            if MAPS.contains(&tag) {
+                let name = decode(content)?.into_iter().find(|field| field.0 == KEY)?.1;
+                let name = str::from_utf8(name).ok()?;
+                blanked = (!wanted.contains(name)).then(|| blank(name));
+                if blanked.is_some() { &mut narrowed.blank } else { &mut narrowed.whole }.insert(name.into());
+            } else if tag == CAPABILITIES {
+                narrowed.needs_asking = !decode(content)?.contains(&NEEDS_NO_ASKING);
+            }
+            narrowed.answer.extend(encode(&[(tag, blanked.as_deref().unwrap_or(content))]));
+        }
+        Some(narrowed)
     }
-    for field in fields {
-        let blanked = type_name(field).filter(|name| unused.contains(name)).map(blank);
-        narrowed.extend(encode(&[(field.0, blanked.as_deref().unwrap_or(field.1))]));
+
+    pub fn is_blank(&self, name: &str) -> bool {
+        self.blank.contains(name)
     }
-    Some(narrowed)
+
+    /// The blank type that a request is about. Each method has its type in a field of its own choice.
+    pub fn blank_in<'a>(&self, request: &'a [u8]) -> Option<&'a str> {
+        let mut texts = decode(request)?.into_iter().filter_map(|field| str::from_utf8(field.1).ok());
+        texts.find(|text| self.is_blank(text))
+    }
+
+    /// The provider's types that a plan's JSON names. A value that spells one counts too.
+    pub fn named(&self, json: &[u8]) -> Names {
+        let strings = json.split(|byte| *byte == b'"').filter_map(|string| str::from_utf8(string).ok());
+        let is_type = |string: &&str| self.is_blank(string) || self.whole.contains(*string);
+        strings.filter(is_type).map(str::to_owned).collect()
+    }
 }
 
-/// Whether the JSON names no blanked type, and so is what the provider itself would have led to.
-pub fn covers(answer: &[u8], json: &[u8]) -> bool {
-    let Some(fields) = decode(answer) else { return false };
-    let blanked = |field: Field<'_>| type_name(field).is_some_and(|name| field.1 == blank(name));
-    let names: HashSet<_> =
-        fields.into_iter().filter(|field| blanked(*field)).filter_map(type_name).collect();
-    !strings(json).any(|string| names.contains(string))
+/// Whatever in a text could be a name.
+pub fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|character: char| !character.is_ascii_alphanumeric() && !"_-".contains(character))
 }
 
-/// With what is between them too, which at worst keeps a type too many.
-fn strings(json: &[u8]) -> impl Iterator<Item = &[u8]> {
-    json.split(|byte| *byte == b'"')
-}
-
-fn type_name((number, entry): Field<'_>) -> Option<&[u8]> {
-    let entry = MAPS.contains(&number).then(|| decode(entry))??;
-    entry.into_iter().find_map(|(number, name)| (number == KEY).then_some(name))
-}
-
-fn blank(name: &[u8]) -> Vec<u8> {
-    encode(&[(KEY, name), (VALUE, &encode(&[(BLOCK, &[])]))])
+fn blank(name: &str) -> Vec<u8> {
+    encode(&[(KEY, name.as_bytes()), (VALUE, &encode(&[(BLOCK, &[])]))])
 }
 
 /// A generated decoder would drop the fields that later protocols add.
 fn decode(mut message: &[u8]) -> Option<Vec<Field<'_>>> {
     let mut fields = Vec::new();
     while !message.is_empty() {
-        let tag = decode_length_delimiter(&mut message).ok().filter(|tag| tag & 7 == HAS_LENGTH)?;
-        let length = decode_length_delimiter(&mut message).ok()?;
-        fields.push((tag >> 3, message.split_off(..length)?));
+        let tag = decode_length_delimiter(&mut message).ok()?;
+        let length = match tag & 7 {
+            VARINT => message.iter().position(|byte| byte & 0x80 == 0)? + 1,
+            HAS_LENGTH => decode_length_delimiter(&mut message).ok()?,
+            _ => return None,
+        };
+        fields.push((tag, message.split_off(..length)?));
     }
     Some(fields)
 }
 
 fn encode(fields: &[Field]) -> Vec<u8> {
     let mut message = Vec::new();
-    for (number, content) in fields {
-        for varint in [number << 3 | HAS_LENGTH, content.len()] {
+    for (tag, content) in fields {
+        for varint in [*tag].into_iter().chain((tag & 7 == HAS_LENGTH).then_some(content.len())) {
             encode_length_delimiter(varint, &mut message).expect("a vector grows");
         }
         message.extend_from_slice(content);

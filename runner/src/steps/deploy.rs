@@ -14,12 +14,13 @@ use weir_core::keys::Artifact;
 use weir_core::protocol::Step;
 use weir_core::settings::ApprovalMode;
 use weir_core::task::Task;
-use weir_plan::{Document, StateFile};
+use weir_plan::{Document, LockedProvider, StateFile};
 
+use super::planning::Made;
 use super::{ERRORED_STATE, Job};
 use crate::environment::{Variables, variables};
 use crate::process::Exit;
-use crate::schemas::Schemas;
+use crate::schemas::{Installed, Names, StandIn};
 use crate::{arguments, overrides, workspace};
 
 pub(super) const ENCRYPTION: &str = "TF_ENCRYPTION";
@@ -27,12 +28,13 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 /// How much of the time between the tool's kill and the build's end goes to keeping a state.
 const LAST_TRY: Duration = Duration::from_secs(30);
 
-struct Plan {
+struct Plan<'a> {
     document: Document,
     changeset: Changeset,
     /// Of the file that both were read from.
     hash: Hash,
-    schemas: Option<Schemas>,
+    stand_in: Option<StandIn<'a>>,
+    types: Names,
 }
 
 impl Job<'_> {
@@ -44,10 +46,11 @@ impl Job<'_> {
         self.read_parameters().await?;
         self.run_hooks(Point::BeforeInit).await?;
         self.init().await?;
+        let aws = Installed::find(&self.tool.directory, LockedProvider::is_implied_aws);
         self.run_hooks(Point::AfterInit).await?;
 
         self.enter(Stage::Plan);
-        let plan = self.plan(reused).await?;
+        let plan = self.plan(reused, aws).await?;
         let has_changes = !plan.changeset.is_empty();
         // Before the hooks, so that nothing of theirs travels with it.
         if !reused && !order.only_plans() {
@@ -71,7 +74,7 @@ impl Job<'_> {
             }
             self.enter(Stage::Apply);
             self.renew(Some(Access::Apply)).await?;
-            tokio::join!(self.apply(&plan), self.keep_schemas(plan.schemas.as_ref())).0?;
+            tokio::join!(self.apply(&plan), self.keep_types(&plan.types)).0?;
             self.run_hooks(Point::AfterApply).await?;
         }
         let state = self.pull_state(&Variables::new()).await?;
@@ -82,21 +85,17 @@ impl Job<'_> {
     }
 
     /// Makes the plan, or reads the approved one.
-    async fn plan(&self, reused: bool) -> Result<Plan, Failure> {
+    async fn plan(&self, reused: bool, aws: Option<Installed>) -> Result<Plan<'_>, Failure> {
         let order = self.order();
-        let (mut has_changes, mut warnings) = (true, Vec::new());
         if !reused {
             self.run_hooks(Point::BeforePlan).await?;
             self.guard_providers()?;
         }
         self.encrypts.set(self.execution().tool == Tool::OpenTofu && !order.only_plans());
-        if !reused {
-            let finished = self.run_tool(&arguments::plan(order), &self.encryption(), &[0, 2]).await?;
-            (has_changes, warnings) = (finished.exit == Exit::Code(2), finished.warnings);
-        }
+        let Made { finished, hash, json, stand_in, types } = Box::pin(self.make_plan(reused, aws)).await?;
+        let (has_changes, warnings) = finished
+            .map_or((true, Vec::new()), |finished| (finished.exit == Exit::Code(2), finished.warnings));
 
-        let hash = workspace::plan_hash().map_err(|error| self.link.fault(error))?;
-        let (json, schemas) = Box::pin(self.show_plan()).await.map_err(|error| self.link.fault(error))?;
         let document = Document::read(&json).map_err(|error| self.link.failure(Cause::Tool, error))?;
         self.plan_json.replace(self.has_hooks().then_some(json));
         self.learn(&document);
@@ -110,7 +109,7 @@ impl Job<'_> {
         if !reused && (order.change.is_some() || may_be_shown) {
             changeset.quotable = self.keep_to_source(&changeset, &mut warnings).await?;
         }
-        Ok(Plan { document, changeset: Changeset { warnings, ..changeset }, hash, schemas })
+        Ok(Plan { document, changeset: Changeset { warnings, ..changeset }, hash, stand_in, types })
     }
 
     pub(super) fn guard_providers(&self) -> Result<(), Failure> {
@@ -151,7 +150,7 @@ impl Job<'_> {
     }
 
     /// All that can stop an apply comes before the gate, because passing it leaves the target dirty.
-    async fn pass_gate(&self, plan: &Plan, reused: bool) -> Result<bool, Failure> {
+    async fn pass_gate(&self, plan: &Plan<'_>, reused: bool) -> Result<bool, Failure> {
         let order = self.order();
         let must_wait = order.approval.is_none()
             && (order.grant.approval == ApprovalMode::Manual || order.caution.is_some());
@@ -172,14 +171,21 @@ impl Job<'_> {
             .failure(Cause::Hook, "The plan file changed after Weir had read it; a hook must leave it alone"))
     }
 
-    async fn apply(&self, plan: &Plan) -> Result<(), Failure> {
+    async fn apply(&self, plan: &Plan<'_>) -> Result<(), Failure> {
         // One that came with the commit must not pass for this apply's.
         let errored = self.tool.directory.join(ERRORED_STATE);
         let _ = std::fs::remove_file(&errored);
         self.check_unchanged(plan)?;
         let (arguments, encryption) = (arguments::apply(self.execution()), self.encryption());
+        let apply = async {
+            let Some(stand_in) = &plan.stand_in else {
+                return self.run_tool(&arguments, &encryption, &[0]).await;
+            };
+            let finished = stand_in.apply(&arguments, &encryption).await;
+            self.judge(finished.map_err(|error| self.lost(&error))?, &[0]).await
+        };
         let result = tokio::select! {
-            result = self.run_tool(&arguments, &encryption, &[0]) => result,
+            result = Box::pin(apply) => result,
             never = self.keep_pulse() => match never {},
         };
         let Err(mut failure) = result else { return Ok(()) };

@@ -6,9 +6,9 @@ mod hooks;
 mod init;
 mod moving;
 mod notes;
+mod planning;
 mod repair;
 mod secrecy;
-mod showing;
 mod upkeep;
 
 use std::cell::{Cell, RefCell};

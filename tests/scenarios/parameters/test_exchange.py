@@ -59,7 +59,7 @@ def listed(repository):
 @pytest.mark.repository(**roles(NETWORK))
 @pytest.mark.repository(profiles={"network": PROFILE}, module_repositories=["acme/<repo0>"])
 @pytest.mark.long
-def test_values_cross_repositories_and_accounts(cloud, deployment, repositories):
+def test_values_cross_repositories_and_accounts(cloud, repositories):
     network, apps = repositories
     service = network.name
     Account(cloud, NETWORK).add_roles()
@@ -83,21 +83,6 @@ def test_values_cross_repositories_and_accounts(cloud, deployment, repositories)
     until("the other repository to follow", lambda: apps.output("app")["id"] == "vpc-2")
     apps.settle()
     assert [job.target for job in apps.jobs()] == ["app", "app"]
-    # A target's first apply keeps the provider's schemas, for that target alone.
-    logs = [apps.weir("logs", "app", "--job", job.id).stdout for job in apps.jobs()]
-    assert ["come from the last apply" in log for log in logs] == [False, True]
-
-    # A commanded deploy trusts none of what was kept, and replaces it.
-    def kept():
-        where = {"Bucket": deployment.weir["store_bucket"], "Prefix": f"schemas/{network.name}/"}
-        return len(cloud.client("s3").list_object_versions(**where)["Versions"])
-
-    earlier, ssm = kept(), Account(cloud, NETWORK).client("ssm")
-    ssm.delete_parameter(Name=f"/tf-cix/{service}/{REGION}/main/release")
-    assert network.command("deploy", "network") == ["network"]
-    logs = [network.weir("logs", "network", "--job", job.id).stdout for job in network.jobs()]
-    assert ["come from the last apply" in log for log in logs] == [False, True, False]
-    assert kept() == earlier + 1
 
     values = listed(network)
     assert values["zones"] == {
