@@ -61,7 +61,8 @@ class Repository(Worktree):
     def is_settled(self) -> bool:
         """Whether the conductor has seen the last commit and has nothing left to do."""
         head = self.ledger_head()
-        busy = any(head.get(field) for field in ("indexing", "open", "outbox", "admission_due"))
+        work = ("indexing", "open", "standbys", "outbox", "admission_due")
+        busy = any(head.get(field) for field in work)
         return not busy and self.has_seen_tip(head)
 
     def has_seen_tip(self, head: dict[str, Any]) -> bool:
@@ -99,10 +100,12 @@ class Repository(Worktree):
         return [key for key in listing.paginate(**where).search("Contents[].Key") if key]
 
     def _builds_by_job(self) -> dict[str, list[dict[str, Any]]]:
+        """Leaves out the builds that have only stood by."""
         by_job: dict[str, list[dict[str, Any]]] = {}
         for build in self.builds():
             by_job.setdefault(build["variables"]["WEIR_JOB"], []).append(build)
-        return by_job
+        stored = set(self._keys(f"jobs/{self.name}/"))
+        return {name: builds for name, builds in by_job.items() if f"jobs/{name}.json" in stored}
 
     def _job(self, key: str, builds: list[dict[str, Any]]) -> Job:
         document = self.document(key)

@@ -110,8 +110,10 @@ impl Conductor {
                 Route::Reconcile(group) => drop(own.insert(group)),
                 Route::Forward(group) => drop(forwarded.insert(group)),
                 Route::Job(job) => {
-                    match self.store.require::<Job>(&keys::job(&job.repository, &job.id)).await {
-                        Ok(job) => drop(forwarded.insert(job.order.group())),
+                    match self.store.read::<Job>(&keys::job(&job.repository, &job.id)).await {
+                        Ok(Some(job)) => drop(forwarded.insert(job.order.group())),
+                        // It only stood by.
+                        Ok(None) => drop(forwarded.insert(Group::deploys(&job.repository))),
                         Err(error) => tracing::warn!(%error, "left a build's end to the sweep"),
                     }
                 }
