@@ -58,11 +58,27 @@ MUTANTS = [
     ),
     Mutant(6, "a job starts without a slot", "decide/jobs.rs", "open.admitted && is_due", "is_due"),
     Mutant(
+        6,
+        "previews may take every slot",
+        "admission.rs",
+        "(limit - limit.div_ceil(4))",
+        "limit",
+    ),
+    Mutant(9, "a preview passes the gate", "job/gate.rs", "self.order.only_plans() || ", ""),
+    Mutant(
         10,
         "an approval covers any plan",
         "job/gate.rs",
         "(approval.plan.digest != *digest)",
         "false",
+    ),
+    Mutant(10, "a preview covers any plan", "job/gate.rs", " if preview.digest == *digest", ""),
+    Mutant(
+        10,
+        "a preview counts though shown after the merge",
+        "decide/previews/publish.rs",
+        "phase == Some(Phase::Open)",
+        "phase.is_some()",
     ),
 ]
 
@@ -100,7 +116,7 @@ def main() -> int:
     for mutant in MUTANTS:
         said = violation(mutant)
         missed += not said.startswith("invariant")
-        print(f"{mutant.mistake:<46}{said}", flush=True)
+        print(f"{mutant.mistake:<48}{said}", flush=True)
     return missed
 
 

@@ -4,11 +4,12 @@ use weir_core::build::{Build, BuildEnd, STANDBY_PATIENCE_SECONDS};
 use weir_core::failure::{Cause, Failure, Stage};
 use weir_core::hash::Hash;
 use weir_core::ids::BuildId;
-use weir_core::job::{Claim, Evidence, JobRef, Published, SavedPlan, Verdict};
+use weir_core::job::{Claim, Evidence, JobRef, Published, SavedPlan, Verdict, WaitReason};
 use weir_core::preview::excerpt::Excerpt;
 use weir_core::preview::review::Preview;
 use weir_core::task::Task;
 
+use crate::cases::Case;
 use crate::cloud::{Cloud, Resources};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -122,6 +123,10 @@ impl Cloud {
         let (id, name) = (self.builds[place].id.clone(), self.builds[place].job.id.clone());
         let (order, now) = (self.jobs[&name].order.clone(), self.now);
         let target = &order.target.id;
+        let is_preview = self.previews.contains(&name);
+        if is_preview {
+            self.check_preview_is_powerless(&name, &id);
+        }
         let published = |cloud: &Self| -> Published {
             cloud
                 .resources
@@ -152,9 +157,18 @@ impl Cloud {
                     self.resources.get(target),
                     (order.task != Task::Destroy).then(|| self.desired(&order.target)),
                 );
-                let digest = (before != after.as_ref())
-                    .then(|| Hash::of(&(format!("{before:?} {after:?}"), self.noise)));
+                // Different sources may well have the same changes.
+                let outputs = || (before.map(Resources::output), after.as_ref().map(Resources::output));
+                let digest = (before != after.as_ref()).then(|| Hash::of(&(outputs(), self.noise)));
                 Some(Phase::Planned(after, digest))
+            }
+            Phase::Planned(after, digest) if is_preview => {
+                let is_same =
+                    self.resources.get(target).map(Resources::output) == after.map(|it| it.output());
+                let values = (!is_same).then(|| "output:id".to_owned()).into_iter().collect();
+                let (empty, digest) = (digest.is_none(), digest.unwrap_or_default());
+                let preview = Preview { digest, empty, values, ..Preview::default() };
+                self.jobs.get_mut(&name)?.end_preview(&id, preview, Excerpt::default()).ok().and(None)
             }
             Phase::Planned(_, None) => {
                 let values = published(self);
@@ -174,6 +188,12 @@ impl Cloud {
                     ..SavedPlan::default()
                 };
                 let verdict = self.jobs.get_mut(&name)?.gate(&id, plan, &Evidence::default());
+                let reason = if let Ok(Verdict::Wait(reason)) = &verdict { Some(reason) } else { None };
+                self.reach(Case::WaitedWithNoPreview, reason == Some(&WaitReason::NoPreview));
+                self.reach(
+                    Case::WaitedWithAnotherPreview,
+                    matches!(reason, Some(WaitReason::Differs { .. })),
+                );
                 (verdict == Ok(Verdict::Apply)).then_some(())?;
                 self.check_begin_apply(&order, &digest, after.as_ref());
                 self.resources.entry(target.clone()).or_default().is_half_made = true;
@@ -189,6 +209,7 @@ impl Cloud {
                 let reported = self.jobs.get_mut(&name)?.succeed(&id, values, false);
                 assert_eq!(reported, Ok(()), "invariant 3: the job was taken from its applying build");
                 self.applied.push(name);
+                self.reach(Case::Applied, true);
                 None
             }
             Phase::Reported | Phase::Ended { .. } => Some(Phase::Ended { stopped: false }),

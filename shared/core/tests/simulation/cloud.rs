@@ -13,15 +13,21 @@ use weir_core::ids::{JobId, RepositoryId, TargetId};
 use weir_core::index::{DriftCheck, Index, Target, Upstream};
 use weir_core::job::{Inputs, Job};
 use weir_core::ledger::Ledger;
+use weir_core::preview::review::Sightings;
 use weir_core::protocol::IndexFailure;
 use weir_core::rollout::Rollout;
-use weir_core::settings::{ApprovalMode, Binding, Repository, Settings};
+use weir_core::settings::ApprovalMode::{Auto, Manual, Reviewed};
+use weir_core::settings::{Binding, Repository, Settings};
 use weir_core::standing::Standing;
 
 use crate::builds::SimulatedBuild;
+use crate::cases::Reached;
 use crate::conductor::Invocation;
+use crate::pulls::Pull;
 
 pub const APPROVER: &str = "arn:aws:iam::111111111111:user/ana";
+/// One history in this many has pull requests, which make it slower.
+const PULL_ODDS: u64 = 4;
 
 pub struct Repo {
     pub id: RepositoryId,
@@ -31,9 +37,20 @@ pub struct Repo {
     pub index_requests: Vec<u64>,
     pub index_failure: Option<IndexFailure>,
     pub is_down: bool,
-    pub ledger: Ledger,
-    pub generation: u64,
+    /// Each save makes a new one, so its address serves as its version.
+    pub ledger: Rc<Ledger>,
     pub inbox: Inbox,
+}
+
+impl Repo {
+    pub fn tip(&self) -> &Index {
+        &self.commits[self.commits.len() - 1]
+    }
+
+    /// The place of the commit that the deploys follow.
+    pub fn deployed(&self) -> Option<usize> {
+        self.ledger.head.index.as_ref().map(|key| key.parse().unwrap())
+    }
 }
 
 /// What an apply leaves: the source that it ran, and the values that it read.
@@ -60,6 +77,12 @@ pub struct Cloud {
     pub now: u64,
     pub settings: Settings,
     pub repos: Vec<Repo>,
+    pub has_pulls: bool,
+    pub pulls: Vec<Pull>,
+    /// By store key.
+    pub sightings: BTreeMap<String, Sightings>,
+    /// The jobs that a pull request has started.
+    pub previews: BTreeSet<JobId>,
     pub invocations: Vec<Invocation>,
     pub admission: Admission,
     pub jobs: BTreeMap<JobId, Job>,
@@ -78,19 +101,24 @@ pub struct Cloud {
     pub lost: BTreeMap<TargetId, JobId>,
     /// The inputs that the tool failed on, while no commit or command has come since.
     pub failed: BTreeMap<TargetId, Inputs>,
+    pub reached: Reached,
 }
 
 impl Cloud {
     pub fn new(seed: u64, is_verbose: bool) -> Self {
         let mut random = Rng::with_seed(seed);
         let repos: Vec<_> = (0..random.usize(1..=2)).map(|number| repo(&mut random, number)).collect();
+        let has_pulls = seed.is_multiple_of(PULL_ODDS);
+        let modes: &[_] = if has_pulls {
+            &[Reviewed, Reviewed, Reviewed, Reviewed, Auto, Manual]
+        } else {
+            &[Auto, Auto, Manual]
+        };
         let repositories = repos.iter().map(|repo| {
             let binding = Binding {
                 paths: vec!["**".into()],
                 environments: vec!["*".into()],
-                approval: *random
-                    .choice(&[ApprovalMode::Auto, ApprovalMode::Auto, ApprovalMode::Manual])
-                    .unwrap(),
+                approval: *random.choice(modes).unwrap(),
                 approvers: vec![APPROVER.into()],
                 self_approval: true,
                 ..Binding::default()
@@ -111,6 +139,10 @@ impl Cloud {
             is_verbose,
             now: 1000,
             repos,
+            has_pulls,
+            pulls: Vec::new(),
+            sightings: BTreeMap::new(),
+            previews: BTreeSet::new(),
             invocations: Vec::new(),
             admission: Admission::default(),
             jobs: BTreeMap::new(),
@@ -123,6 +155,7 @@ impl Cloud {
             condemned: BTreeSet::new(),
             lost: BTreeMap::new(),
             failed: BTreeMap::new(),
+            reached: Reached::default(),
         }
     }
 
@@ -154,6 +187,7 @@ impl Cloud {
     }
 
     pub fn step_indexer(&mut self) {
+        self.step_pulls();
         for place in 0..self.repos.len() {
             let (fails, vanishes) = (self.fault(8), self.fault(12));
             let repo = &mut self.repos[place];
@@ -170,7 +204,7 @@ impl Cloud {
     /// As `weir status` would show it.
     pub fn course(&self, place: usize) -> Option<Course<'_>> {
         let repo = &self.repos[place];
-        let index = &repo.commits[repo.ledger.head.index.as_ref()?.parse::<usize>().unwrap()];
+        let index = &repo.commits[repo.deployed()?];
         Some(Course::new(&self.settings, &self.settings.repositories[&repo.id].bindings, index, &repo.ledger))
     }
 
@@ -229,8 +263,7 @@ fn repo(random: &mut Rng, number: usize) -> Repo {
         index_requests: Vec::new(),
         index_failure: None,
         is_down: false,
-        ledger: Ledger::default(),
-        generation: 0,
+        ledger: Rc::default(),
         inbox: Inbox::default(),
     }
 }

@@ -14,11 +14,12 @@ use weir_core::standing::Standing;
 use weir_core::task::Task;
 
 use crate::builds::Phase;
+use crate::cases::Case;
 use crate::cloud::{Cloud, Resources};
 
 impl Cloud {
     /// After each step of a build. Nothing else can start a write, or put a build to work.
-    pub fn check_step(&self) {
+    pub fn check_step(&mut self) {
         let mut writers = BTreeSet::new();
         for build in self.builds.iter().filter(|build| build.is_writing()) {
             let target = &self.jobs[&build.job.id].order.target.id;
@@ -34,19 +35,30 @@ impl Cloud {
                 && progress.claim.as_ref().is_some_and(|claim| claim.build == build.id)
                 && progress.outcome.is_none()
         });
+        let (all, previews) = working.fold((0, 0), |(all, previews), build| {
+            (all + 1, previews + usize::from(self.previews.contains(&build.job.id)))
+        });
         assert!(
-            working.count() <= self.settings.max_builds,
+            all <= self.settings.max_builds,
             "invariant 6: more builds are working than the limit allows"
         );
+        self.check_previews_share(previews);
     }
 
-    pub fn check_begin_apply(&self, order: &Order, digest: &Hash, after: Option<&Resources>) {
+    pub fn check_begin_apply(&mut self, order: &Order, digest: &Hash, after: Option<&Resources>) {
         let target = &order.target;
         let is_approved =
             self.approved.contains(&(target.id.clone(), target.fingerprint.clone(), digest.clone()));
-        let may_go_unasked =
-            order.grant.binding.approval == ApprovalMode::Auto && order.task != Task::Destroy;
-        assert!(is_approved || may_go_unasked, "invariant 10: {} applies what nobody approved", target.id);
+        let mode = order.grant.binding.approval;
+        let may_go_unasked = order.task != Task::Destroy
+            && (mode == ApprovalMode::Auto
+                || mode == ApprovalMode::Reviewed && self.was_reviewed(target, digest));
+        self.reach(Case::AppliedAsReviewed, mode == ApprovalMode::Reviewed && order.approval.is_none());
+        assert!(
+            is_approved || may_go_unasked,
+            "invariant 10: {} applies what nobody approved or reviewed",
+            target.id
+        );
         assert!(
             after.is_some() || self.condemned.contains(&target.id),
             "invariant 12: {} is destroyed unasked",
@@ -130,12 +142,14 @@ impl Cloud {
                 && head.outbox.is_empty()
         };
         self.repos.iter().all(is_done)
+            && self.unsettled_pulls().next().is_none()
+            && self.admission.groups.iter().all(|share| share.group.change.is_none() || share.held.is_empty())
             && self.builds.iter().all(|build| matches!(build.phase, Phase::Ended { .. }))
             && self.standings().iter().all(|(.., standing)| *standing == Standing::Clean)
     }
 
     pub fn check_end(&self) {
-        for target in self.repos.iter().flat_map(|repo| &repo.commits[repo.commits.len() - 1].targets) {
+        for target in self.repos.iter().flat_map(|repo| &repo.tip().targets) {
             assert_eq!(
                 self.resources.get(&target.id),
                 Some(&self.desired(target)),
@@ -150,8 +164,9 @@ impl Cloud {
             let ids: BTreeSet<_> = events.map(|event| &event.id).collect();
             assert_eq!(ids.len(), 1, "invariant 1: the apply of {job} must have one event");
         }
+        // A pull request that ended before it was listed may still queue, until it is offered a slot.
         assert!(
-            self.admission.groups.is_empty(),
+            self.admission.groups.iter().all(|share| share.group.change.is_some()),
             "invariant 6: a slot is held for nothing: {:?}",
             self.admission
         );

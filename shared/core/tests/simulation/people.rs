@@ -34,7 +34,11 @@ impl Cloud {
                 }
             }
         }
-        index.commit.id = commits.len().to_string().into();
+        self.add_commit(place, index);
+    }
+
+    pub fn add_commit(&mut self, place: usize, mut index: Index) {
+        index.commit.id = self.repos[place].commits.len().to_string().into();
         self.log(format_args!(
             "commit {:?}",
             index
