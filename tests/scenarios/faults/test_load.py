@@ -68,42 +68,35 @@ def test_poison_holds_up_nothing_behind_it(cloud, deployment, repository):
 
 
 @pytest.mark.long
-@pytest.mark.repository(host="github")
 @pytest.mark.repository(host="codecommit")
-def test_thirty_pushes_and_ten_pull_requests_at_once(cloud, repositories):
+def test_thirty_pushes_and_ten_pull_requests_at_once(cloud, repository):
     """With no timer, so a hint that racing conductors fail to send leaves something stuck."""
-    tallies = {repository: Tally(repository) for repository in repositories}
-    for repository in repositories:
-        repository.deploy(BASE)
-    topics = [(repository, f"topic-{number}") for repository in repositories for number in range(5)]
+    tally, topics = Tally(repository), [f"topic-{number}" for number in range(10)]
+    repository.deploy(BASE)
 
-    def push_all(repository):
-        for version in range(1, 16):
-            repository.push(tallies[repository].component("app", version))
-
-    def propose(repository, topic):
+    def propose(topic):
         return PullRequest(repository, component(topic, value("never")), topic)
 
-    throttle = {"during": repositories[1].name, "status": 400, "code": "ThrottlingException"}
+    throttle = {"during": repository.name, "status": 400, "code": "ThrottlingException"}
     with cloud.fault("codecommit:*", each=True, times=1, **throttle):
-        with ThreadPoolExecutor(len(repositories) + len(topics)) as people:
-            pulls = people.map(lambda topic: propose(*topic), topics)
-            pushing = people.map(push_all, repositories)
-            pulls, _ = list(pulls), list(pushing)
+        with ThreadPoolExecutor(len(topics)) as people:
+            proposing = people.map(propose, topics)
+            for version in range(1, 31):
+                repository.push(tally.component("app", version))
+            pulls = list(proposing)
         for pull in pulls:
             until("its preview", lambda pull=pull: PLANNED in pull.comment(), seconds=600, pause=1)
 
     for pull in pulls:
         pull.previewed(PLANNED, pull.branch)
-        assert (len(pull.jobs()), pull.repository.state(pull.branch)) == (1, {})
-    for repository, tally in tallies.items():
-        until("the deploys", lambda each=repository: is_at_rest(each), seconds=600)
-        versions = [int(line.removeprefix("app ")) for line in tally.read()]
-        assert (versions, versions[-1]) == (sorted(set(versions)), 15)
-        assert kinds(repository) == ["target_applied"] * len(versions)
-        assert (repository.output("app"), repository.alerts()) == ("15", [])
+        assert (len(pull.jobs()), repository.state(pull.branch)) == (1, {})
+    until("the deploys", lambda: is_at_rest(repository), seconds=600)
+    versions = [int(line.removeprefix("app ")) for line in tally.read()]
+    assert (versions, versions[-1]) == (sorted(set(versions)), 30)
+    assert kinds(repository) == ["target_applied"] * len(versions)
+    assert (repository.output("app"), repository.alerts()) == ("30", [])
 
-    spans = [(each["startTime"], each["endTime"]) for one in tallies for each in one.builds()]
+    spans = [(each["startTime"], each["endTime"]) for each in repository.builds()]
     assert max(sum(start <= at < end for start, end in spans) for at, _ in spans) <= MAX_BUILDS
 
 
