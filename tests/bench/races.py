@@ -1,11 +1,9 @@
 """Races Weir, deployed to the sandbox, against other ways to deliver the same change."""
 
-import json
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property, partial
-from hashlib import sha256
 from statistics import median
 from typing import Any
 
@@ -149,18 +147,8 @@ class Track:
 
     @cached_property
     def _tree(self) -> _Deployed:
-        base, *rest = estate.tree(max(4, round(COMPONENTS * self._options.size)))
         tree = _Deployed(Repository(self._deployment, _TREE), [])
-        self._add(tree, [base])
-        # Each first apply would keep these same schemas, at a minute's cost in all.
-        s3, store = self._cloud.client("s3"), self._deployment.weir["store_bucket"]
-        for each in rest:
-            s3.copy_object(
-                Bucket=store,
-                Key=_schemas(each),
-                CopySource={"Bucket": store, "Key": _schemas(base)},
-            )
-        self._add(tree, rest)
+        self._add(tree, estate.tree(max(4, round(COMPONENTS * self._options.size))))
         return tree
 
     def _add(self, deployed: _Deployed, components: list[Component]) -> None:
@@ -247,10 +235,6 @@ def _applied(repository: Repository, earlier: int, due: list[str]) -> list[dict[
 
 def _has_succeeded(job: Job) -> bool:
     return "succeeded" in (job.progress.get("outcome") or {})
-
-
-def _schemas(component: Component) -> str:
-    return f"schemas/{_TREE.name}/{sha256(json.dumps(component.name).encode()).hexdigest()}.json"
 
 
 def _edited(component: Component) -> Component:

@@ -116,7 +116,7 @@ pub fn providers(repository: &RepositoryId) -> String {
     format!("providers/{repository}/")
 }
 
-/// The provider's schemas that the target's plans are read with.
+/// The names of the AWS provider's types in the target's last apply.
 pub fn schemas(order: &Order) -> String {
     format!("schemas/{}/{}.json", order.job.repository, Hash::of(&order.target.id))
 }

@@ -78,7 +78,7 @@ impl Policies<'_> {
             reads.push(ErroredState.key(repository, job));
         }
         let providers = format!("{}*", keys::providers(repository));
-        // No checksum vouches for schemas, so only a job that may write the target's state writes them.
+        // The list of types describes the target's state, so only a job that may write that writes it.
         let cache = if access == Access::Apply {
             keys::schemas(order)
         } else {
