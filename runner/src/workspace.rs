@@ -14,7 +14,7 @@ use weir_core::hash::Hash;
 use weir_core::index::Tool;
 use weir_plan::{LOCK_FILE, Module};
 
-use crate::{overrides, packages, schemas};
+use crate::{overrides, packages};
 
 pub const ROOT: &str = "/tmp/weir";
 /// All that a saved plan travels with.
@@ -131,18 +131,15 @@ pub fn installed_modules(directory: &Path) -> BTreeSet<PathBuf> {
     listed.chain(["."]).filter_map(|module| directory.join(module).canonicalize().ok()).collect()
 }
 
-/// Every word in those modules' source, and so every type that they name.
-pub fn words(directory: &Path) -> BTreeSet<String> {
+/// The text of each of those modules' files.
+pub fn sources(directory: &Path) -> impl Iterator<Item = String> {
     let is_source = |path: &PathBuf| {
         let name = path.to_string_lossy();
         [".tf", ".tofu"].iter().any(|ending| name.trim_end_matches(".json").ends_with(ending))
     };
     let entries = installed_modules(directory).into_iter().flat_map(fs::read_dir).flatten().flatten();
-    let mut words = BTreeSet::new();
-    for text in entries.map(|entry| entry.path()).filter(is_source).flat_map(fs::read) {
-        words.extend(schemas::words(&String::from_utf8_lossy(&text)).map(str::to_owned));
-    }
-    words
+    let files = entries.map(|entry| entry.path()).filter(is_source).flat_map(fs::read);
+    files.map(|text| String::from_utf8_lossy(&text).into_owned())
 }
 
 /// Empty where there is none.

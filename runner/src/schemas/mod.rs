@@ -16,11 +16,12 @@ use std::fs::{self, DirBuilder};
 use std::io;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use anyhow::Context;
 use serde_json::json;
 use tokio::net::UnixListener;
+use tokio::sync::SetOnce;
 use tokio::time::timeout_at;
 use weir_plan::Secrets;
 
@@ -103,14 +104,24 @@ impl<'a> StandIn<'a> {
         arguments: &[String],
         added: &Variables,
     ) -> io::Result<Result<Finished, String>> {
-        let (finished, shortfall) = self.run(arguments, added).await?;
+        let proxy = self.proxy();
+        // It holds no lock, and the plan that replaces it needs the time.
+        let give_up = async {
+            proxy.shortfall.wait().await;
+            self.tool.cancel.notify_waiters();
+            std::future::pending().await
+        };
+        let finished = tokio::select! {
+            finished = self.run(&proxy, arguments, added) => finished?,
+            never = give_up => never,
+        };
         // The tool can trip over a blank schema before it makes any call.
         let reports =
             finished.errors.iter().map(|error| error.report("", |_| true, &Secrets::default().masker()));
         let errors = serde_json::to_string(&reports.collect::<Vec<_>>())?;
         let blank = words(&errors).find(|word| self.schemas.types.is_blank(word));
-        Ok(match shortfall.or(blank.map(unforeseen)) {
-            Some(reason) if matches!(finished.exit, Exit::Code(_)) => Err(reason),
+        Ok(match proxy.shortfall.get().cloned().or(blank.map(unforeseen)) {
+            Some(reason) if matches!(finished.exit, Exit::Code(_) | Exit::Cancelled) => Err(reason),
             _ => Ok(finished),
         })
     }
@@ -132,16 +143,16 @@ impl<'a> StandIn<'a> {
 
     /// Only for a plan that `show` has passed. It is never run again, whatever happens.
     pub async fn apply(&self, arguments: &[String], added: &Variables) -> io::Result<Finished> {
-        let (finished, shortfall) = self.run(arguments, added).await?;
-        if let Some(reason) = shortfall {
+        let proxy = self.proxy();
+        let finished = self.run(&proxy, arguments, added).await?;
+        if let Some(reason) = proxy.shortfall.get() {
             let fix = format!("to have the tool start it, set {REATTACH} to `{{}}` in the target's `env`");
             self.tool.note(&format!("weir: could not serve {}, as {reason}; {fix}", self.provider.address));
         }
         Ok(finished)
     }
 
-    async fn run(&self, arguments: &[String], added: &Variables) -> io::Result<(Finished, Option<String>)> {
-        let proxy = self.proxy();
+    async fn run(&self, proxy: &Arc<Proxy>, arguments: &[String], added: &Variables) -> io::Result<Finished> {
         let run = async |added| {
             let ahead = async {
                 // It starts while the tool does. A failure comes up again at the first call.
@@ -155,8 +166,7 @@ impl<'a> StandIn<'a> {
                 never = ahead => never,
             }
         };
-        let finished = self.serve(&proxy, added, run).await?;
-        Ok((finished, proxy.shortfall.get().cloned()))
+        self.serve(proxy, added, run).await
     }
 
     fn is_sound(&self) -> bool {
@@ -168,7 +178,12 @@ impl<'a> StandIn<'a> {
             .first
             .take()
             .unwrap_or_else(|| Processes::new(self.tool, &self.provider.program, &self.sockets));
-        Arc::new(Proxy { schemas: Arc::clone(&self.schemas), processes, shortfall: OnceLock::new() })
+        Arc::new(Proxy {
+            schemas: Arc::clone(&self.schemas),
+            processes,
+            shortfall: SetOnce::new(),
+            configurations: 0.into(),
+        })
     }
 
     /// Runs a command with the variables that lead it here. No process outlives it.

@@ -4,14 +4,15 @@
 
 use std::convert::Infallible;
 use std::future::{pending, poll_fn};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use bytes::Bytes;
 use h2::RecvStream;
 use h2::server::SendResponse;
 use http::Request;
 use tokio::net::{UnixListener, UnixStream};
-use tokio::sync::OnceCell;
+use tokio::sync::{OnceCell, SetOnce};
 use tokio::task::JoinSet;
 
 use super::grpc::{self, Client};
@@ -34,6 +35,8 @@ const STATELESS: [&str; 7] = [
     "ValidateEphemeralResourceConfig",
     "ValidateResourceTypeConfig",
 ];
+/// Each process takes over 100 MB until the command ends, whereas the tool ends each when it is done with it.
+const MAX_CONFIGURATIONS: usize = 6;
 
 pub struct Schemas {
     pub types: Narrowed,
@@ -45,7 +48,8 @@ pub struct Proxy {
     pub schemas: Arc<Schemas>,
     pub processes: Processes,
     /// The first way in which the command was served worse than the provider would have served it.
-    pub shortfall: OnceLock<String>,
+    pub shortfall: SetOnce<String>,
+    pub configurations: AtomicUsize,
 }
 
 /// The process of one connection, from its first call that is not stateless.
@@ -112,10 +116,17 @@ impl Proxy {
             // It has nothing to stop, and the shared process is not its to stop.
             _ if name == "Stop" => return grpc::answer(respond, &[]),
             _ if STATELESS.contains(&name) => self.processes.shared().await,
-            _ => own.get_or_try_init(|| self.processes.own()).await.cloned(),
+            _ => own.get_or_try_init(|| self.own_process()).await.cloned(),
         };
         let process = process.inspect_err(|error| self.fall_short(format!("it did not start: {error}")))?;
         process.forward(method, framed, respond).await
+    }
+
+    async fn own_process(&self) -> anyhow::Result<Arc<Client>> {
+        if self.configurations.fetch_add(1, Ordering::Relaxed) == MAX_CONFIGURATIONS {
+            self.fall_short(format!("it has more than {MAX_CONFIGURATIONS} configurations"));
+        }
+        self.processes.own().await
     }
 
     fn fall_short(&self, reason: String) {

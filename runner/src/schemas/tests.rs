@@ -128,10 +128,10 @@ impl Root {
 
     /// It has the schemas of the source's types, and of those that were `kept`.
     async fn stand_in(&self, kept: &[&str]) -> StandIn<'_> {
-        let (sockets, mut wanted) =
-            (self.tool.directory.join("sockets"), workspace::words(&self.tool.directory));
+        let sockets = self.tool.directory.join("sockets");
+        let source: String = workspace::sources(&self.tool.directory).collect::<Vec<_>>().join("\n");
         let _ = fs::remove_dir_all(&sockets);
-        wanted.extend(kept.iter().map(ToString::to_string));
+        let wanted = super::words(&source).chain(kept.iter().copied()).map(str::to_owned).collect();
         StandIn::start(&self.tool, self.installed(), &sockets, async { wanted }).await.unwrap()
     }
 
@@ -255,6 +255,8 @@ async fn each_configuration_has_a_process_of_its_own_that_ends_with_the_command(
             assert!((3..=4).contains(&started.lines().count()), "{started}");
             assert!(started.lines().all(|pid| !Path::new("/proc").join(pid).exists()));
         }
+        root.write("main.tf", &["a", "b", "c", "d", "e", "f", "g"].map(aliased).concat());
+        assert_eq!(plan(&stand_in).await.err().unwrap(), "it has more than 6 configurations");
     }
 }
 

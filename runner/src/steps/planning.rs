@@ -11,7 +11,7 @@ use weir_plan::LockedProvider;
 use super::Job;
 use crate::arguments;
 use crate::process::Finished;
-use crate::schemas::{Installed, Names, REATTACH, StandIn};
+use crate::schemas::{self, Installed, Names, REATTACH, StandIn};
 use crate::workspace::{self, PLAN, SCRATCH};
 
 /// With changes, and without.
@@ -38,6 +38,7 @@ impl Job<'_> {
             return self.plan_alone(reused).await;
         };
         // A destroy configures each provider twice, and the stand-in cannot tell when one is done with.
+        // An apply cannot start again, so it is served only once its plan has been.
         let serves_plan = forwards && !reused && !matches!(self.order().task, Task::Destroy);
         let finished = if serves_plan {
             let finished = stand_in.plan(&arguments::plan(self.order()), &self.encryption()).await;
@@ -52,12 +53,18 @@ impl Job<'_> {
 
         let hash = self.plan_hash()?;
         let shown = stand_in.show(&arguments::show(self.execution(), Some(PLAN)), &self.encryption()).await;
-        let (json, applies) = match shown {
-            Ok(json) => (json, forwards),
+        let json = match shown {
+            Ok(json) => json,
             Err(reason) if serves_plan => return self.plan_again(&stand_in, &reason).await,
-            Err(_) => (self.show_plan().await?, false),
+            Err(_) => self.show_plan().await?,
         };
-        Ok(Made { finished, hash, types: stand_in.named(&json), json, stand_in: applies.then_some(stand_in) })
+        Ok(Made {
+            finished,
+            hash,
+            types: stand_in.named(&json),
+            json,
+            stand_in: serves_plan.then_some(stand_in),
+        })
     }
 
     async fn plan_again(&self, stand_in: &StandIn<'_>, reason: &str) -> Result<Made<'_>, Failure> {
@@ -98,7 +105,12 @@ impl Job<'_> {
         {
             return None;
         }
-        let mut words = workspace::words(&self.tool.directory);
+        let (mut words, mut calls_functions) = (Names::new(), false);
+        for text in workspace::sources(&self.tool.directory) {
+            words.extend(schemas::words(&text).map(str::to_owned));
+            // The tool may open a connection for each call, and closes none.
+            calls_functions |= text.contains("provider::aws::");
+        }
         // A program that runs the tool again would inherit the way to the stand-in.
         let runs_programs =
             words.contains("local-exec") || locked.iter().any(|each| may_run_programs(&each.address));
@@ -108,7 +120,7 @@ impl Job<'_> {
         };
         match StandIn::start(&self.tool, provider, &Path::new(SCRATCH).join("sockets"), wanted).await {
             Ok(stand_in) => {
-                let forwards = stand_in.can_forward() && !runs_programs;
+                let forwards = stand_in.can_forward() && !runs_programs && !calls_functions;
                 let commands = if forwards { "the tool" } else { "`show` alone" };
                 self.remark(&format!("serving {address} to {commands}"));
                 Some((stand_in, forwards))

@@ -10,7 +10,7 @@ use crate::protocol::Group;
 /// A group that has not asked for this long may be gone, or only waiting for its turn in the sweep.
 /// It is offered just the room that nobody else wants.
 const PATIENCE_SECONDS: u64 = 5 * 60;
-/// Every ask rewrites the queue, so it lists this many previews, or as many as there are slots. The
+/// Every ask rewrites the queue, so it lists this many previews of a repository, or as many as there are slots. The
 /// sweep brings in the others, as fast as the git host's limit on calls would let them be served.
 const QUEUED_PREVIEWS: usize = 12;
 
@@ -25,6 +25,8 @@ pub struct Admission {
 pub struct Share {
     pub group: Group,
     pub held: BTreeSet<JobId>,
+    /// How many of those only stand by.
+    pub standbys: usize,
     pub waiting: usize,
     pub asked: Time,
     pub last_turn: u64,
@@ -40,7 +42,7 @@ impl Share {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Demand {
     pub jobs: Vec<JobId>,
-    /// They get only slots that nobody waits for, and never the last.
+    /// They get only slots that nobody waits for: never the last, nor the room that is kept for deploys.
     pub standbys: Vec<JobId>,
 }
 
@@ -57,16 +59,23 @@ impl Admission {
         let Demand { jobs, standbys } = demand;
         let own = self.groups.iter().position(|share| share.group == *group).unwrap_or_else(|| {
             let (held, last_turn) = (BTreeSet::new(), self.turn);
-            self.groups.push(Share { group: group.clone(), held, waiting: 0, asked: now, last_turn });
+            self.groups.push(Share {
+                group: group.clone(),
+                held,
+                standbys: 0,
+                waiting: 0,
+                asked: now,
+                last_turn,
+            });
             self.groups.len() - 1
         });
         let share = &mut self.groups[own];
         share.held.retain(|job| jobs.contains(job) || standbys.contains(job));
         share.waiting = jobs.iter().filter(|job| !share.held.contains(*job)).count();
+        share.standbys = standbys.iter().filter(|job| share.held.contains(*job)).count();
         share.asked = now;
 
-        let mut offers = self.offers(limit, now);
-        let taken: usize = self.groups.iter().map(|it| it.held.len()).chain(offers.values().copied()).sum();
+        let (mut offers, room) = self.offers(limit, now);
         let granted = offers.remove(&own).unwrap_or(0);
         let wake = offers.keys().map(|other| self.groups[*other].group.clone()).collect();
         // It is woken once, so that one that is gone does not stand before the rest for ever.
@@ -84,27 +93,30 @@ impl Admission {
             self.turn += 1;
             share.last_turn = self.turn;
         }
-        let unplaced: Vec<_> = standbys.iter().filter(|job| !share.held.contains(*job)).cloned().collect();
-        share.held.extend(unplaced.into_iter().take(limit.saturating_sub(taken + 1)));
+        let placed: Vec<_> =
+            standbys.iter().filter(|job| !share.held.contains(*job)).take(room).cloned().collect();
+        share.standbys += placed.len();
+        share.held.extend(placed);
         let jobs = share.held.clone();
 
-        let mut places = 0..limit.max(QUEUED_PREVIEWS);
+        let mut queues = BTreeMap::new();
         self.groups.retain(|share| {
+            let queue = queues.entry(share.group.repository.clone()).or_insert(0..limit.max(QUEUED_PREVIEWS));
             !share.held.is_empty()
-                || (share.waiting > 0 && (share.group.change.is_none() || places.next().is_some()))
+                || (share.waiting > 0 && (share.group.change.is_none() || queue.next().is_some()))
         });
         Admitted { jobs, wake }
     }
 
     /// Deals the free slots one by one: deploys first, then to whoever holds fewest, then by turn.
-    fn offers(&self, limit: usize, now: Time) -> BTreeMap<usize, usize> {
-        let held = |previews_only: bool| -> usize {
-            let shares = self.groups.iter().filter(|share| !previews_only || share.group.change.is_some());
-            shares.map(|share| share.held.len()).sum()
-        };
-        let mut preview_room = (limit - limit.div_ceil(4)).max(1).saturating_sub(held(true));
-        let mut offers = BTreeMap::new();
-        for _ in held(false)..limit {
+    /// Also returns how many are left for standbys.
+    fn offers(&self, limit: usize, now: Time) -> (BTreeMap<usize, usize>, usize) {
+        let held = |count: fn(&Share) -> usize| -> usize { self.groups.iter().map(count).sum() };
+        let lesser =
+            held(|share| if share.group.change.is_some() { share.held.len() } else { share.standbys });
+        let mut preview_room = (limit - limit.div_ceil(4)).max(1).saturating_sub(lesser);
+        let (mut offers, mut free) = (BTreeMap::new(), limit.saturating_sub(held(|share| share.held.len())));
+        while free > 0 {
             let offered = |position: usize| offers.get(&position).copied().unwrap_or(0);
             let next = (self.groups.iter().enumerate())
                 .filter(|(position, share)| share.waiting > offered(*position))
@@ -117,8 +129,9 @@ impl Admission {
             let Some((position, share)) = next else { break };
             preview_room -= usize::from(share.group.change.is_some());
             *offers.entry(position).or_default() += 1;
+            free -= 1;
         }
-        offers
+        (offers, preview_room.min(free.saturating_sub(1)))
     }
 }
 
@@ -172,6 +185,27 @@ mod tests {
         assert_eq!(ask(&mut admission, &b, "789", 4, 0).0, "7");
         assert_eq!(ask(&mut admission, &a, "xz", 4, 0), ("x".into(), vec![b.clone()]));
         assert_eq!(ask(&mut admission, &b, "789", 4, 0).0, "789");
+    }
+
+    #[test]
+    fn standbys_and_previews_together_leave_room_for_deploys() {
+        let mut admission = Admission::default();
+        let side = Group::previews(&"a".into(), crate::preview::change::Change::Pull(1));
+        assert_eq!(ask(&mut admission, &deploys("a"), "1abcdefgh", 10, 0).0, "1abcdefg");
+        assert_eq!(ask(&mut admission, &side, "2", 10, 0).0, "");
+        assert_eq!(ask(&mut admission, &deploys("b"), "345", 10, 0).0, "34");
+    }
+
+    #[test]
+    fn one_repositorys_backlog_leaves_anothers_preview_its_place() {
+        let mut admission = Admission::default();
+        let pull =
+            |id: &str, number| Group::previews(&id.into(), crate::preview::change::Change::Pull(number));
+        for number in 0..50 {
+            ask(&mut admission, &pull("a", number), "1", 1, 0);
+        }
+        ask(&mut admission, &pull("b", 1), "2", 1, 0);
+        assert_eq!(admission.groups.last().unwrap().group, pull("b", 1));
     }
 
     #[test]
