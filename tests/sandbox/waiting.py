@@ -2,14 +2,13 @@
 
 import time
 from collections.abc import Callable
-from typing import TypeVar
 
 from sandbox.cloud import SandboxError
 
-T = TypeVar("T")
 
-
-def until(what: str, probe: Callable[[], T | None], seconds: float = 240, pause: float = 0.2) -> T:
+def until[T](
+    what: str, probe: Callable[[], T | None], seconds: float = 240, pause: float = 0.2
+) -> T:
     """Returns the first true value that `probe` gives."""
     deadline = time.monotonic() + seconds
     while not (found := probe()):

@@ -21,11 +21,11 @@ chromium=$(find_chromium) || {
     exit 1
 }
 
-# Both lists of pins bear on it, and so does this script.
-wanted=$(cat "$pins/browser.txt" "$pins/requirements.txt" "$0" | cksum)
+# All these pins bear on it, and so does this script.
+wanted=$(cat "$tools/python/pins" "$pins/browser.txt" "$pins/requirements.txt" "$0" | cksum)
 if [ "$wanted" != "$(cat "$home/pins" 2>/dev/null)" ]; then
     echo "Installing Playwright from PyPI and Biome from conda-forge"
-    python3 -m venv --clear "$home"
+    "$tools/python/bin/python3" -m venv --clear "$home"
     "$home/bin/pip" install --quiet --disable-pip-version-check --constraint "$pins/requirements.txt" \
         --requirement "$pins/browser.txt" pytest
     micromamba create --yes --prefix "$home/biome" --override-channels --channel conda-forge "$biome" \

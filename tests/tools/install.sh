@@ -21,8 +21,6 @@ need cargo "Install Rust with rustup: https://rustup.rs"
 need cc "Install a C compiler, such as Debian's build-essential."
 need git "Install it with your package manager."
 need micromamba "See https://mamba.readthedocs.io/en/latest/installation/micromamba-installation.html"
-python3 -c 'import sys, venv, ensurepip; sys.exit(sys.version_info < (3, 11))' 2>/dev/null ||
-    lacks "python3 must be 3.11 or later, with venv (Debian's python3-venv)."
 [ -z "$missing" ] || exit 1
 
 mkdir -p "$tools/bin"
@@ -46,11 +44,12 @@ one_from_conda() {
 
 # Usage: from_pypi FOLDER PINS DESCRIPTION
 from_pypi() {
-    cmp -s "$pins/$2" "$tools/$1/pins" && return
+    wanted=$(cat "$tools/python/pins" "$pins/$2" | cksum)
+    [ "$wanted" != "$(cat "$tools/$1/pins" 2>/dev/null)" ] || return 0
     echo "Installing $3 from PyPI"
-    python3 -m venv --clear "$tools/$1"
+    "$tools/python/bin/python3" -m venv --clear "$tools/$1"
     "$tools/$1/bin/pip" install --quiet --disable-pip-version-check --requirement "$pins/$2"
-    cp "$pins/$2" "$tools/$1/pins"
+    echo "$wanted" >"$tools/$1/pins"
 }
 
 # Each part keeps a copy of its pins, and is installed again only when they differ.
@@ -76,6 +75,8 @@ if [ "$wanted" != "$(cat "$tools/conda/pins" 2>/dev/null)" ]; then
     echo "$wanted" >"$tools/conda/pins"
 fi
 
+# Python takes a third of the scenarios' time, and a system's own is often built with little optimisation.
+one_from_conda python python=3.13.16
 from_pypi venv requirements.txt "MiniStack, cargo-lambda and the test tools"
 
 node=nodejs=22.22.3
@@ -94,6 +95,8 @@ done
 for name in aws cargo-lambda mypy pytest ruff; do
     ln -sf "../venv/bin/$name" "$tools/bin/"
 done
+
+ln -sf ../python/bin/python3 "$tools/bin/"
 
 cat >"$tools/tofurc" <<EOF
 provider_installation {

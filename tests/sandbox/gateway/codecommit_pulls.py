@@ -3,7 +3,6 @@
 import hashlib
 import threading
 import time
-from typing import TypeVar
 
 from sandbox.gateway import emulator, git, merging
 from sandbox.gateway.codecommit import CodeCommit, repository_arn, repository_id
@@ -12,8 +11,6 @@ from sandbox.gateway.events import Events
 from sandbox.gateway.pulls import Comment, Pull
 from sandbox.gateway.wire import AwsError, Json
 from sandbox.layout import ACCOUNT
-
-T = TypeVar("T")
 
 _EVENTS = {
     "opened": "pullRequestCreated",
@@ -186,7 +183,7 @@ def _require(holds: object, refusal: str) -> None:
         raise _refusal(refusal)
 
 
-def _page(request: Json, field: str, items: list[T], most: int) -> Json:
+def _page[T](request: Json, field: str, items: list[T], most: int) -> Json:
     size, token = request.get("maxResults", 100), request.get("nextToken", "0")
     _require(1 <= size <= most, "InvalidMaxResults")
     _require(token.isdigit(), "InvalidContinuationToken")
