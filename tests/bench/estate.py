@@ -67,6 +67,28 @@ data "terraform_remote_state" "upstream" {{
 }}
 """
 
+# With this, the runner's stand-in for the provider serves no apply.
+PROGRAM = """
+resource "terraform_data" "program" {
+  provisioner "local-exec" {
+    command = "true"
+  }
+}
+"""
+
+# With this, it serves no plan either.
+FUNCTION = """
+terraform {
+  required_providers {
+    aws = { source = "hashicorp/aws" }
+  }
+}
+
+output "service" {
+  value = provider::aws::arn_parse(aws_sns_topic.events.arn).service
+}
+"""
+
 # A build has the sandbox's shared folder at /shared.
 _SLOW = """
 resource "terraform_data" "slow" {{
@@ -91,6 +113,7 @@ class Component:
     reads: str | None = None
     revision: int = 1
     resource_seconds: float | None = None
+    more_source: str = ""
 
 
 def tree(count: int) -> list[Component]:
@@ -133,7 +156,8 @@ def _files(component: Component, lock_file: str) -> dict[str, str]:
     read = f"${{data.terraform_remote_state.upstream.outputs.{reads}}}" if reads else ""
     is_aws = component.resource_seconds is None
     main = _BACKEND + (_AWS if is_aws else _SLOW) + (_REMOTE_STATE if reads else "")
-    own = {"main.tf": main.format(bucket=STATES, read=read, **asdict(component))}
+    main = main.format(bucket=STATES, read=read, **asdict(component))
+    own = {"main.tf": main + component.more_source}
     if is_aws:
         own[".terraform.lock.hcl"] = lock_file
     if upstream and not reads:

@@ -145,6 +145,6 @@ class Comparison:
         )
         goal = f"{'at most' if self.is_growth else 'at least'} {self.goal:g}x"
         return (
-            f"{self.name:18} {'  against '.join(costs)}  time {self.ratio():6.2f}x"
+            f"{self.name:25} {'  against '.join(costs)}  time {self.ratio():6.2f}x"
             f"  memory {self.ratio('megabytes'):4.1f}x  {goal}: {'met' if self.met else 'MISSED'}"
         )

@@ -19,7 +19,13 @@ from sandbox.repository import Job, Repository
 from sandbox.waiting import until
 from sandbox.worktree import Files
 
-GOALS = {"typical_change": 5, "everything_changes": 0.8, "merge_to_applied": 2}
+GOALS = {
+    "typical_change": 5,
+    "everything_changes": 0.8,
+    "everything_with_programs": 0.8,
+    "everything_with_functions": 0.8,
+    "merge_to_applied": 2,
+}
 COMPONENTS = 30
 CHAINS, DEPTH = 4, 3
 # The module's default. The pipeline is serial, so it has no parallelism for Weir to match.
@@ -73,9 +79,9 @@ class Race:
             for lap in (self.baseline, self.weir)
         )
         return (
-            f"{self.name:18} {'  against '.join(laps)}  time {self.ratio:6.2f}x"
+            f"{self.name:25} {'  against '.join(laps)}  time {self.ratio:6.2f}x"
             f"  at least {GOALS[self.name]:g}x: {'met' if self.met else 'MISSED'}\n"
-            f"{'':18} One run: {self.work}. Weir ran {len(self.build_seconds)} builds,"
+            f"{'':25} One run: {self.work}. Weir ran {len(self.build_seconds)} builds,"
             f" up to {self.max_builds} at once,"
             f" of {median(self.build_seconds):.1f} s at the median."
         )
@@ -116,11 +122,18 @@ class Track:
         return self._race("typical_change", self._tree, [_edited(base), *rest], due, rival)
 
     def everything_changes(self) -> Race:
-        edited = [_edited(each) for each in self._tree.components]
+        return self._edit_all("everything_changes", "")
+
+    def everything_with_programs(self) -> Race:
+        return self._edit_all("everything_with_programs", estate.PROGRAM)
+
+    def everything_with_functions(self) -> Race:
+        return self._edit_all("everything_with_functions", estate.FUNCTION)
+
+    def _edit_all(self, name: str, more_source: str) -> Race:
+        edited = [replace(_edited(each), more_source=more_source) for each in self._tree.components]
         rival = partial(Checkout.bare_tool, parallelism=MAX_BUILDS)
-        return self._race(
-            "everything_changes", self._tree, edited, [each.name for each in edited], rival
-        )
+        return self._race(name, self._tree, edited, [each.name for each in edited], rival)
 
     def merge_to_applied(self) -> Race:
         scale = TIME_SCALE * self._options.size

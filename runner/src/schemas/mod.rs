@@ -7,6 +7,7 @@ mod grpc;
 mod installed;
 mod processes;
 mod proxy;
+mod reach;
 #[cfg(test)]
 mod tests;
 mod types;
@@ -28,6 +29,7 @@ use weir_plan::Secrets;
 pub use self::installed::Installed;
 use self::processes::Processes;
 use self::proxy::{IDENTITIES, Proxy, SCHEMAS, Schemas, unforeseen};
+pub use self::reach::Reach;
 use self::types::Narrowed;
 pub use self::types::{Names, words};
 use crate::environment::Variables;

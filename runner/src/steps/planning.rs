@@ -11,7 +11,7 @@ use weir_plan::LockedProvider;
 use super::Job;
 use crate::arguments;
 use crate::process::Finished;
-use crate::schemas::{self, Installed, Names, REATTACH, StandIn};
+use crate::schemas::{self, Installed, Names, REATTACH, Reach, StandIn};
 use crate::workspace::{self, PLAN, SCRATCH};
 
 /// With changes, and without.
@@ -34,12 +34,10 @@ pub(super) struct Made<'a> {
 impl Job<'_> {
     /// Makes the plan unless it is `reused`, and reads it.
     pub(super) async fn make_plan(&self, reused: bool, aws: Option<Installed>) -> Result<Made<'_>, Failure> {
-        let Some((stand_in, forwards)) = self.stand_in(aws).await else {
+        let Some((stand_in, reach)) = self.stand_in(aws, reused).await else {
             return self.plan_alone(reused).await;
         };
-        // A destroy configures each provider twice, and the stand-in cannot tell when one is done with.
-        // An apply cannot start again, so it is served only once its plan has been.
-        let serves_plan = forwards && !reused && !matches!(self.order().task, Task::Destroy);
+        let serves_plan = reach >= Reach::Plan;
         let finished = if serves_plan {
             let finished = stand_in.plan(&arguments::plan(self.order()), &self.encryption()).await;
             match finished.map_err(|error| self.lost(&error))? {
@@ -63,7 +61,7 @@ impl Job<'_> {
             hash,
             types: stand_in.named(&json),
             json,
-            stand_in: serves_plan.then_some(stand_in),
+            stand_in: (reach == Reach::Apply).then_some(stand_in),
         })
     }
 
@@ -94,8 +92,7 @@ impl Job<'_> {
         self.show(Some(PLAN)).await.map_err(|error| self.link.fault(error))
     }
 
-    /// Also says whether it may serve more than `show`.
-    async fn stand_in(&self, aws: Option<Installed>) -> Option<(StandIn<'_>, bool)> {
+    async fn stand_in(&self, aws: Option<Installed>, reused: bool) -> Option<(StandIn<'_>, Reach)> {
         let locked = LockedProvider::all(&workspace::lock_file(&self.tool.directory));
         let provider = aws?;
         let address = provider.address.clone();
@@ -105,25 +102,25 @@ impl Job<'_> {
         {
             return None;
         }
-        let (mut words, mut calls_functions) = (Names::new(), false);
+        let by_providers = locked.iter().map(|each| Reach::of_provider(&each.address));
+        let (mut words, mut reach) = (Names::new(), by_providers.fold(Reach::Apply, Reach::min));
         for text in workspace::sources(&self.tool.directory) {
             words.extend(schemas::words(&text).map(str::to_owned));
-            // The tool may open a connection for each call, and closes none.
-            calls_functions |= text.contains("provider::aws::");
+            reach = reach.min(Reach::of_source(&text));
         }
-        // A program that runs the tool again would inherit the way to the stand-in.
-        let runs_programs =
-            words.contains("local-exec") || locked.iter().any(|each| may_run_programs(&each.address));
         let wanted = async {
             words.extend(self.kept_types().await);
             words
         };
         match StandIn::start(&self.tool, provider, &Path::new(SCRATCH).join("sockets"), wanted).await {
             Ok(stand_in) => {
-                let forwards = stand_in.can_forward() && !runs_programs && !calls_functions;
-                let commands = if forwards { "the tool" } else { "`show` alone" };
-                self.remark(&format!("serving {address} to {commands}"));
-                Some((stand_in, forwards))
+                // An apply cannot start again, so it is served only once its plan has been.
+                // A destroy configures each provider twice, and the stand-in cannot tell when one is done with.
+                if reused || matches!(self.order().task, Task::Destroy) || !stand_in.can_forward() {
+                    reach = Reach::Show;
+                }
+                self.remark(&format!("serving {address} to {}", reach.commands()));
+                Some((stand_in, reach))
             }
             Err(error) => {
                 self.remark(&format!("not serving {address}: {error}"));
@@ -155,18 +152,12 @@ fn takes_charge(name: &str) -> bool {
     [REATTACH, "TF_DATA_DIR"].contains(&name) || name.starts_with("TF_LOG")
 }
 
-fn may_run_programs(address: &str) -> bool {
-    !matches!(address.split('/').collect::<Vec<_>>()[..], [_, "hashicorp", name] if name != "external")
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
     #[test]
-    fn only_known_providers_and_variables_leave_room_for_the_stand_in() {
-        let runs = |name| may_run_programs(&format!("registry.terraform.io/{name}"));
-        assert_eq!(["hashicorp/random", "hashicorp/external", "acme/shell"].map(runs), [false, true, true]);
+    fn variables_that_choose_providers_or_their_logs_leave_no_room_for_the_stand_in() {
         assert_eq!(["TF_INPUT", "TF_LOG_PROVIDER", REATTACH].map(takes_charge), [false, true, true]);
     }
 }

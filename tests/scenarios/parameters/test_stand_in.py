@@ -15,7 +15,7 @@ provider "aws" {{
 resource "aws_ssm_parameter" "near" {{
   name  = "/NAME/near"
   type  = "String"
-  value = provider::aws::trim_iam_role_path("arn:aws:iam::111111111111:role/a/b")
+  value = "near"
 }}
 
 resource "aws_ssm_parameter" "far" {{
@@ -28,12 +28,13 @@ resource "aws_ssm_parameter" "far" {{
 output "value" {{
   value = [for each in [aws_ssm_parameter.near, aws_ssm_parameter.far] : split(":", each.arn)[3]]
 }}
-
-terraform {{
-  required_providers {{
-    aws = {{ source = "hashicorp/aws" }}
-  }}
-}}
+"""
+PROGRAM = """
+resource "terraform_data" "program" {
+  provisioner "local-exec" {
+    command = "test -z \\"$TF_REATTACH_PROVIDERS\\""
+  }
+}
 """
 
 
@@ -46,7 +47,7 @@ def test_configurations_stay_apart_and_types_come_and_go(cloud, deployment, repo
         ]
         repository.deploy(component("app", PARAMETERS.replace("NAME", repository.name), *blocks))
         log = repository.weir("logs", "app").stdout
-        assert "hashicorp/aws to the tool" in log
+        assert "hashicorp/aws to `plan`, `show` and `apply`" in log
         types = {resource["type"] for resource in repository.state("app")["resources"]}
         return types - {"aws_ssm_parameter"}, "planning again" in log
 
@@ -59,4 +60,9 @@ def test_configurations_stay_apart_and_types_come_and_go(cloud, deployment, repo
     [kept] = s3.list_objects_v2(Bucket=store, Prefix=f"schemas/{repository.name}/")["Contents"]
     s3.delete_object(Bucket=store, Key=kept["Key"])
     assert deploy() == (set(), True)
+
+    # A program that the apply starts is not led to the stand-in.
+    repository.deploy(component("app", PARAMETERS.replace("NAME", repository.name), PROGRAM))
+    assert "hashicorp/aws to `plan` and `show`" in repository.weir("logs", "app").stdout
+    assert "terraform_data" in {each["type"] for each in repository.state("app")["resources"]}
     assert repository.alerts("json") == []
