@@ -118,7 +118,8 @@ mod tests {
         };
         let producers = [("net#1".into(), producer("1")), ("net#2".into(), producer("2"))];
         let readers = [("all".into(), reader("2", "/tf-cix/net/*")), ("lost".into(), reader("3", ID))];
-        let ledgers = [("infra".into(), producers.into()), ("apps".into(), readers.into())].into();
+        let ledgers = [("infra", producers), ("apps", readers)];
+        let ledgers = ledgers.map(|(id, entries)| (id.into(), entries.into_iter().collect())).into();
 
         let names =
             |parties: &mut dyn Iterator<Item = &Party>| parties.map(Party::to_string).collect::<String>();
