@@ -28,6 +28,8 @@ const RENEWAL: Duration = Duration::from_secs(5);
 const LANDING: Duration = Duration::from_secs(3);
 /// The end of an invocation is kept for handing the job back.
 const HANDOVER: Duration = Duration::from_secs(20);
+/// Of an invocation's time. With the handing back, it stays under half.
+const WRITING_SHARE: f32 = 0.45;
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<(), Error> {
@@ -54,7 +56,7 @@ async fn serve(config: &SdkConfig, installation: &str, event: LambdaEvent<JobRef
             tracing::info!(%job, "the job has ended, or its lease has lapsed");
             return Ok(());
         }
-        () = sleep_until(started + left.saturating_sub(HANDOVER.min(left / 2))) => None,
+        () = run_out(&link, started, left) => None,
         result = Box::pin(steps::run(config, &link, &interrupted)) => Some(result),
         never = listen(&link, &interrupted) => match never {},
     };
@@ -79,6 +81,14 @@ async fn serve(config: &SdkConfig, installation: &str, event: LambdaEvent<JobRef
         tracing::warn!(%job, reason = unheard.errors[0].summary, "the broker was not told");
     }
     Ok(())
+}
+
+/// Writing can go on in the next invocation, so it stops well short of the timeout. Reading cannot.
+async fn run_out(link: &Link, started: Instant, left: Duration) {
+    sleep_until(started + left.mul_f32(WRITING_SHARE)).await;
+    if link.stage.get() != Stage::Apply {
+        sleep_until(started + left.saturating_sub(HANDOVER.min(left / 2))).await;
+    }
 }
 
 /// Renews the lease, and returns before anyone else can have it.
