@@ -6,7 +6,7 @@ use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
 
 use jsonwebtoken::{Algorithm, EncodingKey, Header};
-use reqwest::header::{ETAG, HeaderMap, HeaderValue, IF_NONE_MATCH};
+use reqwest::header::{ETAG, HeaderValue, IF_NONE_MATCH};
 use reqwest::{Method, RequestBuilder, Response, StatusCode};
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
@@ -18,6 +18,7 @@ use weir_core::github_app;
 use weir_core::ids::Time;
 use weir_core::settings::Settings;
 
+use super::limits::{Kind, Limits, Refusal};
 use crate::{BAD_KEY, Hosted, NO_APP};
 
 /// A token lasts an hour.
@@ -27,8 +28,6 @@ const APP_CHECK_SECONDS: u64 = 10;
 const PAGE_ITEMS: usize = 100;
 const MAX_PAGES: usize = 30;
 const MAX_CACHE_BYTES: usize = 32 << 20;
-/// GitHub's advice for a rate limit that names no time.
-const LIMIT_SECONDS: u64 = 60;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Scope {
@@ -52,6 +51,7 @@ pub struct Client {
     checked: AtomicU64,
     /// Answers by URL. Asking whether one has changed does not count against the rate limit.
     cache: Mutex<HashMap<String, (HeaderValue, Vec<u8>)>>,
+    limits: Limits,
 }
 
 /// Calls below one repository, with a token for it.
@@ -82,6 +82,7 @@ impl Client {
             tokens: Mutex::default(),
             checked: AtomicU64::new(weir_aws::now()),
             cache: Mutex::default(),
+            limits: Limits::default(),
         })
     }
 
@@ -136,7 +137,8 @@ impl Client {
 
         let request = self.request(settings, Method::GET, &format!("/repos/{name}/installation"), &jwt);
         let action = format!("find the GitHub App's installation on {name} (is the App installed there?)");
-        let installation: Installation = call(request, &action).await?;
+        let installation: Installation =
+            self.limits.obey(name, Kind::SignIn, &action, call(request, &action)).await?;
 
         let permissions = match scope {
             Scope::Source => json!({"contents": "read"}),
@@ -151,7 +153,7 @@ impl Client {
         );
         let repositories: Vec<_> = names.iter().map(|name| name.rsplit('/').next()).collect();
         let request = request.json(&json!({"repositories": repositories, "permissions": permissions}));
-        let issued: Issued = call(request, &action).await?;
+        let issued: Issued = self.limits.obey(name, Kind::SignIn, &action, call(request, &action)).await?;
         Ok(Token { secret: issued.token, app, made })
     }
 
@@ -191,7 +193,8 @@ impl Session<'_> {
         let action = format!("read {path} from GitHub");
         let known = locked(&self.client.cache).get(&path).cloned();
         let condition = known.iter().map(|(tag, _)| (IF_NONE_MATCH, tag.clone())).collect();
-        let response = self.send(self.request(Method::GET, &path).headers(condition), &action).await?;
+        let response =
+            self.send(Kind::Read, self.request(Method::GET, &path).headers(condition), &action).await?;
         if let Some((_, bytes)) = known.filter(|_| response.status() == StatusCode::NOT_MODIFIED) {
             return parse(&bytes, &action);
         }
@@ -243,7 +246,7 @@ impl Session<'_> {
         let method = if existing.is_some() { Method::PATCH } else { Method::POST };
         let path = format!("/repos/{}{}", self.name, existing.as_deref().unwrap_or(collection));
         let action = format!("write {path} on GitHub");
-        let response = self.send(self.request(method, &path).json(content), &action).await?;
+        let response = self.send(Kind::Write, self.request(method, &path).json(content), &action).await?;
         parse::<Written>(&body(response, &action).await?, &action).map(|written| written.id)
     }
 
@@ -251,8 +254,8 @@ impl Session<'_> {
         self.client.request(self.settings, method, path, self.token.secret.expose_secret())
     }
 
-    async fn send(&self, request: RequestBuilder, action: &str) -> Result<Response, Error> {
-        let result = send(request, action).await;
+    async fn send(&self, kind: Kind, request: RequestBuilder, action: &str) -> Result<Response, Error> {
+        let result = self.client.limits.obey(self.name, kind, action, send(request, action)).await;
         if result.as_ref().is_err_and(|error| error.status == Some(401)) {
             locked(&self.client.tokens).remove(&(self.name.to_owned(), self.scope));
         }
@@ -274,17 +277,20 @@ pub async fn call<T: DeserializeOwned>(request: RequestBuilder, action: &str) ->
     parse(&body(send(request, action).await?, action).await?, action)
 }
 
-async fn send(request: RequestBuilder, action: &str) -> Result<Response, Error> {
+pub(super) async fn send(request: RequestBuilder, action: &str) -> Result<Response, Error> {
     let response = request.send().await.map_err(|error| Error::caused(action, &error).transient())?;
     let status = response.status();
     if status.is_success() || status == StatusCode::NOT_MODIFIED {
         return Ok(response);
     }
-    let retry_after = matches!(status.as_u16(), 403 | 429).then(|| wait_seconds(response.headers()));
-    let answer: Value = response.json().await.unwrap_or_default();
-    let mut error = Error::new(action, format!("HTTP {status}: {}", reason(&answer)));
-    (error.status, error.retry_after) = (Some(status.as_u16()), retry_after);
-    error.transient = retry_after.is_some() || status.is_server_error() || status == StatusCode::UNAUTHORIZED;
+    let refusal = Refusal::of(&response);
+    let reason = reason(&response.json().await.unwrap_or_default());
+    let mut error = Error::new(action, format!("HTTP {status}: {reason}"));
+    error.status = Some(status.as_u16());
+    error.transient = status.is_server_error() || status == StatusCode::UNAUTHORIZED;
+    if let Some(refusal) = refusal {
+        refusal.mark(&mut error, &reason);
+    }
     Err(error)
 }
 
@@ -292,14 +298,6 @@ async fn send(request: RequestBuilder, action: &str) -> Result<Response, Error> 
 fn reason(answer: &Value) -> String {
     let message = answer["message"].as_str().unwrap_or("no reason given");
     answer.get("errors").map_or_else(|| message.to_owned(), |errors| format!("{message} {errors}"))
-}
-
-fn wait_seconds(headers: &HeaderMap) -> u64 {
-    let number = |name: &str| headers.get(name)?.to_str().ok()?.parse::<u64>().ok();
-    let reset = number("x-ratelimit-reset").filter(|_| number("x-ratelimit-remaining") == Some(0));
-    number("retry-after")
-        .or(reset.map(|reset| reset.saturating_sub(weir_aws::now())))
-        .unwrap_or(LIMIT_SECONDS)
 }
 
 async fn body(response: Response, action: &str) -> Result<Vec<u8>, Error> {

@@ -2,6 +2,7 @@
 
 pub mod app;
 mod client;
+mod limits;
 
 use std::collections::BTreeMap;
 
