@@ -16,6 +16,11 @@ variable "images" {
     condition     = alltrue([for version in concat(keys(var.images.opentofu), keys(var.images.terraform)) : can(regex("^1\\.(9|[1-9]\\d)\\.\\d+$", version))])
     error_message = "Key each image by its tool's exact version, 1.9.0 or later, such as \"1.11.5\"."
   }
+
+  validation {
+    condition     = !anytrue([for image in concat(values(var.images.opentofu), values(var.images.terraform)) : startswith(image, "aws/codebuild/")])
+    error_message = "CodeBuild's own images have neither tool, and the builds' role cannot pull them. Give an image with the tool in it."
+  }
 }
 
 variable "max_builds" {
@@ -96,6 +101,15 @@ variable "runner_pools" {
       if images != null
     ])
     error_message = "Offer at least one image, keyed by its tool's exact version, 1.9.0 or later, such as \"1.11.5\"."
+  }
+
+  validation {
+    condition = !anytrue(flatten([
+      for images in values(var.runner_pools)[*].images :
+      [for image in concat(values(images.opentofu), values(images.terraform)) : startswith(image, "aws/codebuild/")]
+      if images != null
+    ]))
+    error_message = "CodeBuild's own images have neither tool, and the builds' role cannot pull them. Give an image with the tool in it."
   }
 
   validation {

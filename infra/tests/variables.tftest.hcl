@@ -177,6 +177,22 @@ run "tokens_open_the_url_and_a_private_image_may_be_pulled" {
   }
 }
 
+run "codebuilds_own_images_are_refused" {
+  command = plan
+
+  variables {
+    repositories = { infra = { codecommit = "infra", bindings = [{
+      plan_role_arn  = "arn:aws:iam::222222222222:role/plan"
+      apply_role_arn = "arn:aws:iam::222222222222:role/apply"
+      approvers      = ["arn:aws:iam::111111111111:role/Platform"]
+    }] } }
+    images       = { opentofu = { "1.11.5" = "aws/codebuild/standard:7.0" } }
+    runner_pools = { own = { images = { terraform = { "1.15.5" = "aws/codebuild/standard:7.0" } } } }
+  }
+
+  expect_failures = [var.images, var.runner_pools]
+}
+
 run "other_mistakes_are_refused" {
   command = plan
 
