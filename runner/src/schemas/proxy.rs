@@ -36,7 +36,7 @@ const STATELESS: [&str; 7] = [
     "ValidateResourceTypeConfig",
 ];
 /// Each process takes over 100 MB until the command ends, whereas the tool ends each when it is done with it.
-const MAX_CONFIGURATIONS: usize = 6;
+pub const MAX_CONFIGURATIONS: usize = 6;
 
 pub struct Schemas {
     pub types: Narrowed,

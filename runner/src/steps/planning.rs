@@ -103,11 +103,10 @@ impl Job<'_> {
             return None;
         }
         let by_providers = locked.iter().map(|each| Reach::of_provider(&each.address));
-        let (mut words, mut reach) = (Names::new(), by_providers.fold(Reach::Apply, Reach::min));
-        for text in workspace::sources(&self.tool.directory) {
-            words.extend(schemas::words(&text).map(str::to_owned));
-            reach = reach.min(Reach::of_source(&text));
-        }
+        let sources: Vec<_> = workspace::sources(&self.tool.directory).collect();
+        let mut reach = by_providers.fold(Reach::of_source(&sources), Reach::min);
+        let mut words: Names =
+            sources.iter().flat_map(|text| schemas::words(text)).map(str::to_owned).collect();
         let wanted = async {
             words.extend(self.kept_types().await);
             words
