@@ -228,6 +228,12 @@ impl Cloud {
     }
 }
 
+/// Most carry a value, and the rest only give an order.
+pub fn edge(random: &mut Rng, target: TargetId) -> Upstream {
+    let reads = (random.u32(..3) > 0).then(|| "output:id".to_owned()).into_iter().collect();
+    Upstream { target, reads, learned: false }
+}
+
 /// A random graph, in which some targets may be one rollout.
 fn repo(random: &mut Rng, number: usize) -> Repo {
     let name = |place: usize| format!("r{number}t{place}");
@@ -242,13 +248,7 @@ fn repo(random: &mut Rng, number: usize) -> Repo {
         };
         (target.execution.backend.key, target.execution.backend.managed) = (name(place), true);
         for earlier in 0..place {
-            let (target_reads, is_edge) = (random.u32(..3) > 0, random.u32(..3) == 0);
-            let reads = target_reads.then(|| "output:id".to_owned()).into_iter().collect();
-            target.upstreams.extend(is_edge.then(|| Upstream {
-                target: name(earlier).into(),
-                reads,
-                learned: false,
-            }));
+            target.upstreams.extend((random.u32(..3) == 0).then(|| edge(random, name(earlier).into())));
         }
         target.rollout =
             has_waves.then(|| Rollout { name: "all".into(), wave: place / 2, bake_seconds, tolerance });

@@ -35,14 +35,16 @@ impl Cloud {
                 && progress.claim.as_ref().is_some_and(|claim| claim.build == build.id)
                 && progress.outcome.is_none()
         });
-        let (all, previews) = working.fold((0, 0), |(all, previews), build| {
-            (all + 1, previews + usize::from(self.previews.contains(&build.job.id)))
+        let (all, previews, standbys) = working.fold((0, 0, 0), |(all, previews, standbys), build| {
+            let is_standby = !self.jobs.contains_key(&build.job.id);
+            let is_preview = self.previews.contains(&build.job.id);
+            (all + 1, previews + usize::from(is_preview), standbys + usize::from(is_standby))
         });
         assert!(
             all <= self.settings.max_builds,
             "invariant 6: more builds are working than the limit allows"
         );
-        self.check_previews_share(previews);
+        self.check_previews_share(previews, standbys);
     }
 
     pub fn check_begin_apply(&mut self, order: &Order, digest: &Hash, after: Option<&Resources>) {

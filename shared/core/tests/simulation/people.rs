@@ -9,10 +9,10 @@ use weir_core::index::Index;
 use weir_core::ledger::AttemptResult;
 use weir_core::standing::Standing;
 
-use crate::cloud::{APPROVER, Cloud};
+use crate::cloud::{APPROVER, Cloud, edge};
 
 impl Cloud {
-    /// An edit, a revert to any earlier commit, or the removal of the last target.
+    /// An edit, a revert to any earlier commit, an edge more or less, or the removal of the last target.
     pub fn commit(&mut self) {
         let place = self.any_repo();
         let commits = &self.repos[place].commits;
@@ -26,6 +26,7 @@ impl Cloud {
         match self.random.u32(..10) {
             0 => drop(index.targets.pop()),
             1..3 => {}
+            3 if index.targets.len() > 1 => self.toggle_edge(&mut index),
             _ => {
                 for target in &mut index.targets {
                     if self.random.u32(..3) == 0 {
@@ -35,6 +36,16 @@ impl Cloud {
             }
         }
         self.add_commit(place, index);
+    }
+
+    fn toggle_edge(&mut self, index: &mut Index) {
+        let later = self.random.usize(1..index.targets.len());
+        let earlier = index.targets[self.random.usize(..later)].id.clone();
+        let upstreams = &mut index.targets[later].upstreams;
+        match upstreams.binary_search_by_key(&&earlier, |upstream| &upstream.target) {
+            Ok(place) => drop(upstreams.remove(place)),
+            Err(place) => upstreams.insert(place, edge(&mut self.random, earlier)),
+        }
     }
 
     pub fn add_commit(&mut self, place: usize, mut index: Index) {

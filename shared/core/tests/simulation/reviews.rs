@@ -77,10 +77,13 @@ impl Cloud {
         assert!(refusals == [true; 4], "invariant 9: a preview of {} may write", job.order.target.id);
     }
 
-    pub fn check_previews_share(&mut self, working: usize) {
+    pub fn check_previews_share(&mut self, working: usize, standbys: usize) {
         let limit = self.settings.max_builds;
         let fits = |previews: usize| previews <= 1 || 4 * previews <= 3 * limit;
-        assert!(fits(working), "invariant 6: previews have taken the room that is kept for deploys");
+        assert!(
+            fits(working + standbys),
+            "invariant 6: previews and standbys have taken the room that is kept for deploys"
+        );
         self.reach(Case::PreviewsFilledTheirShare, working < limit && !fits(working + 1));
     }
 
