@@ -1,6 +1,5 @@
 """The webhook from process start to its first answer, against a Lambda of only its calls."""
 
-import hmac
 import json
 import subprocess
 import time
@@ -18,7 +17,7 @@ from bench.scale.rig import Rig
 from sandbox import processes
 from sandbox.cloud import SandboxError
 from sandbox.deployment import Bound
-from sandbox.layout import GITHUB_OWNER, PROJECT, ROOT_CREDENTIALS
+from sandbox.layout import PROJECT, ROOT_CREDENTIALS
 
 BOUND = Bound("cold")
 ROUNDS = 25
@@ -73,16 +72,6 @@ class ColdStart(Comparison):
         return f"\n`{self.name}`:\n\n{table(['', 'Time, ms', 'CPU, ms', 'Memory, MB'], rows)}"
 
 
-def _event(rig: Rig) -> bytes:
-    event = json.loads((PROJECT / "events/taken/github-push.json").read_text())
-    push = json.loads(event["body"])
-    push["repository"]["full_name"] = f"{GITHUB_OWNER}/{BOUND.name}"
-    event["body"] = json.dumps(push)
-    digest = hmac.digest(rig.deployment.webhook_secret().encode(), event["body"].encode(), "sha256")
-    event["headers"]["x-hub-signature-256"] = f"sha256={digest.hex()}"
-    return json.dumps(event).encode()
-
-
 def _start(rig: Rig, program: Path, event: bytes) -> Run:
     rig.await_rest()
     rig.meter("read")
@@ -122,7 +111,7 @@ def run(rig: Rig, rounds: int = ROUNDS) -> ColdStart:
     with zipfile.ZipFile(PROJECT / "infra/dist/weir-webhook/bootstrap.zip") as package:
         webhook = Path(package.extract("bootstrap", rig.cloud.directory / "webhook"))
     webhook.chmod(0o755)
-    event = _event(rig)
+    event = rig.signed_push(BOUND.name)
     # The first round only brings both programs into the operating system's cache.
     pairs = [[_start(rig, each, event) for each in (_BASELINE, webhook)] for _ in range(rounds + 1)]
     baseline, weir = map(list, zip(*pairs[1:], strict=True))

@@ -1,5 +1,6 @@
 """A sandbox that has one repository at a time, and tells what each step of its work used."""
 
+import hmac
 import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -11,6 +12,7 @@ from typing import Any
 from bench.measure import Run, measure
 from sandbox.cloud import SandboxError
 from sandbox.deployment import Bound, Deployment
+from sandbox.layout import GITHUB_OWNER, PROJECT
 from sandbox.repository import Repository
 from sandbox.waiting import until
 
@@ -158,6 +160,17 @@ class Rig:
         event = {"source": "aws.events", "detail-type": "Scheduled Event", "detail": {}}
         time = f"2027-01-01T00:0{0 if asks_host else 1}:00Z"
         self.deployment.enqueue("sweep", json.dumps(event | {"time": time}))
+
+    def signed_push(self, name: str, messages: Sequence[str] = ()) -> bytes:
+        """The webhook function's event, with a commit for each message."""
+        event = json.loads((PROJECT / "events/taken/github-push.json").read_text())
+        push = json.loads(event["body"]) | {"commits": [{"message": each} for each in messages]}
+        push["repository"]["full_name"] = f"{GITHUB_OWNER}/{name}"
+        event["body"] = json.dumps(push)
+        secret = self.deployment.webhook_secret().encode()
+        digest = hmac.digest(secret, event["body"].encode(), "sha256")
+        event["headers"]["x-hub-signature-256"] = f"sha256={digest.hex()}"
+        return json.dumps(event).encode()
 
     def await_rest(self) -> None:
         """Until two looks in a row find no hint, no invocation, and none that ended between."""

@@ -40,6 +40,7 @@ def run(rig: Rig, repository: Repository, size: int) -> None:
         rig.sweep()
     with rig.step("A push: one job applies, one waits"):
         _expect(repository.deploy(component(MODEL, "two") | component("gated", "two")), 2)
+    _deliver(rig, repository, size)
     _read(rig, repository)
     status = repository.status()
     rig.weir("approve gated", repository, ["--plan", status["gated"]["job"]], shows_functions=True)
@@ -76,6 +77,15 @@ def _seed(rig: Rig, repository: Repository) -> None:
         }
     entries["spare/renamed"] = unapplied
     ledger.save()
+
+
+def _deliver(rig: Rig, repository: Repository, size: int) -> None:
+    """The largest comes near to the 6 MB that a function URL takes."""
+    event = rig.signed_push(repository.name, ["A message.\n" * 80] * size)
+    with rig.step("A webhook of 1 KB for each"):
+        answer = rig.cloud.client("lambda").invoke(FunctionName="weir-webhook", Payload=event)
+    if (found := json.load(answer["Payload"])).get("statusCode") != 202:
+        raise SandboxError(f"The webhook answered {found}.")
 
 
 def _read(rig: Rig, repository: Repository) -> None:
