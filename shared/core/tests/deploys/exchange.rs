@@ -3,6 +3,7 @@
 use weir_core::exchange::{Directory, Home, Interests, Read};
 use weir_core::failure::Cause;
 use weir_core::ids::RepositoryId;
+use weir_core::preview::view::Verdict;
 use weir_core::settings::ApprovalMode::Auto;
 use weir_core::standing::Standing;
 
@@ -63,6 +64,24 @@ fn a_learned_edge_orders_and_blocks_like_any_other() {
     assert_eq!(world.running(), ["elsewhere", "net"]);
     world.fail("net", Cause::Tool);
     assert_eq!(world.standing("by-id"), Standing::Blocked("net".into()));
+}
+
+#[test]
+fn a_merge_hears_of_a_learned_upstream_once_the_deploys_are_at_rest() {
+    let mut world = learned();
+    world.target("elsewhere").upstreams = crate::world::target("elsewhere>by-id").upstreams;
+    let mut pull = Pull::new(world, &["elsewhere"]);
+    pull.hint();
+    pull.preview("elsewhere", "changes", &[]);
+    pull.merge(&[]);
+    read(&mut pull.world, "elsewhere", ID, "2");
+    pull.world.push(&["net"], 5);
+    pull.hint();
+    assert_eq!((pull.comment().verdict, pull.is_outdated()), (Verdict::Deploying, false));
+    publish(&mut pull.world, "net", "a", "a");
+    assert!(pull.is_outdated());
+    pull.hint();
+    assert_eq!(pull.comment().verdict, Verdict::Deployed);
 }
 
 #[test]
