@@ -99,8 +99,8 @@ pub struct Cloud {
     pub condemned: BTreeSet<TargetId>,
     /// Applies that ended with no result, and that nobody has answered for.
     pub lost: BTreeMap<TargetId, JobId>,
-    /// The inputs that the tool failed on, while no commit or command has come since.
-    pub failed: BTreeMap<TargetId, Inputs>,
+    /// The inputs that the tool failed on and whether in a rollback, while no commit or command has come since.
+    pub failed: BTreeMap<TargetId, (Inputs, bool)>,
     pub reached: Reached,
 }
 

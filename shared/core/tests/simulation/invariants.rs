@@ -7,7 +7,7 @@ use weir_core::course::Course;
 use weir_core::event::What;
 use weir_core::failure::Cause;
 use weir_core::hash::Hash;
-use weir_core::job::{Order, Outcome};
+use weir_core::job::{Inputs, Order, Outcome};
 use weir_core::ledger::Ledger;
 use weir_core::settings::ApprovalMode;
 use weir_core::standing::Standing;
@@ -16,6 +16,11 @@ use weir_core::task::Task;
 use crate::builds::Phase;
 use crate::cases::Case;
 use crate::cloud::{Cloud, Resources};
+
+/// A rollback that was asked for while a job ran is a first attempt, even if that job fails with the same inputs.
+fn attempt(order: &Order) -> (Inputs, bool) {
+    (order.inputs.clone(), order.is_pinned)
+}
 
 impl Cloud {
     /// After each step of a build. Nothing else can start a write, or put a build to work.
@@ -105,7 +110,7 @@ impl Cloud {
                 self.jobs.get(open.id()).and_then(|job| job.progress.outcome.as_ref())
                 && failure.cause == Cause::Tool
             {
-                self.failed.insert(open.order.target.id.clone(), open.order.inputs.clone());
+                self.failed.insert(open.order.target.id.clone(), attempt(&open.order));
             }
         }
         if !done.is_empty() || head.index != before.head.index {
@@ -116,10 +121,10 @@ impl Cloud {
             .iter()
             .filter(|open| open.is_deploying() && before.head.open.iter().all(|old| old.id() != open.id()))
         {
-            let (id, inputs) = (&open.order.target.id, &open.order.inputs);
+            let id = &open.order.target.id;
             self.log(format_args!("open {} of {id}: {:?}", open.id(), open.order.task));
             assert!(
-                self.failed.remove(id).as_ref() != Some(inputs),
+                self.failed.remove(id) != Some(attempt(&open.order)),
                 "invariant 4: {id} is tried again with nothing changed"
             );
         }
