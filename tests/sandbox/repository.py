@@ -87,7 +87,13 @@ class Repository(Worktree):
         """Also those with no build, such as promotions. Oldest first."""
         builds = {f"jobs/{name}.json": each for name, each in self._builds_by_job().items()}
         jobs = [self._job(key, builds.get(key, [])) for key in self._keys(f"jobs/{self.name}/")]
-        return sorted(jobs, key=lambda job: (job.order["created"], job.id))
+        previous = {job.id: job.order["previous_job"] for job in jobs}
+
+        def count_earlier(id: str) -> int:
+            """Times are whole seconds, and a target can have several jobs in one."""
+            return 1 + count_earlier(previous[id]) if previous.get(id) else 0
+
+        return sorted(jobs, key=lambda job: (job.order["created"], count_earlier(job.id), job.id))
 
     def watches(self) -> list[dict[str, Any]]:
         """One for each change that Weir follows."""
