@@ -2,6 +2,7 @@
 
 import hmac
 import json
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -158,8 +159,10 @@ class Rig:
 
     def sweep(self, asks_host: bool = False) -> None:
         event = {"source": "aws.events", "detail-type": "Scheduled Event", "detail": {}}
-        time = f"2027-01-01T00:0{0 if asks_host else 1}:00Z"
-        self.deployment.enqueue("sweep", json.dumps(event | {"time": time}))
+        due = f"2027-01-01T00:0{0 if asks_host else 1}:00Z"
+        # Real sweeps are a minute apart. One in the same second as the last would write less.
+        time.sleep(1 - time.time() % 1)
+        self.deployment.enqueue("sweep", json.dumps(event | {"time": due}))
 
     def signed_push(self, name: str, messages: Sequence[str] = ()) -> bytes:
         """The webhook function's event, with a commit for each message."""
