@@ -133,8 +133,9 @@ def _step(job: Job) -> str:
 
 
 def _span(job: Job) -> tuple[float, float]:
-    """From the start of the job's build to its end."""
-    return job.builds[0]["startTime"], job.builds[-1]["endTime"]
+    """Until the end of its build. A standby's build starts early, so it counts from its claim."""
+    start = max(job.builds[0]["startTime"], job.progress["claim"]["at"])
+    return start, job.builds[-1]["endTime"]
 
 
 def _show_timeline(jobs: list[Job]) -> None:
