@@ -18,7 +18,7 @@ use weir_core::github_app;
 use weir_core::ids::Time;
 use weir_core::settings::Settings;
 
-use super::limits::{Kind, Limits, Refusal};
+use super::limits::{Kind, Limits, mark_refusal};
 use crate::{BAD_KEY, Hosted, NO_APP};
 
 /// A token lasts an hour.
@@ -63,7 +63,7 @@ pub struct Session<'a> {
     pub token: Token,
 }
 
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+pub(super) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().expect("no holder panics")
 }
 
@@ -283,13 +283,13 @@ pub(super) async fn send(request: RequestBuilder, action: &str) -> Result<Respon
     if status.is_success() || status == StatusCode::NOT_MODIFIED {
         return Ok(response);
     }
-    let refusal = Refusal::of(&response);
+    let headers = response.headers().clone();
     let reason = reason(&response.json().await.unwrap_or_default());
     let mut error = Error::new(action, format!("HTTP {status}: {reason}"));
     error.status = Some(status.as_u16());
     error.transient = status.is_server_error() || status == StatusCode::UNAUTHORIZED;
-    if let Some(refusal) = refusal {
-        refusal.mark(&mut error, &reason);
+    if matches!(error.status, Some(403 | 429)) {
+        mark_refusal(&mut error, &headers, &reason);
     }
     Err(error)
 }

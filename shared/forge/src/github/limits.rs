@@ -5,9 +5,10 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use reqwest::header::{HeaderMap, RETRY_AFTER};
-use reqwest::{Response, StatusCode};
 use tokio::time::{Instant, sleep_until};
 use weir_aws::Error;
+
+use super::client::locked;
 
 const RATE_LIMITED: &str = "RateLimited";
 /// GitHub's advice for a rate limit that names no time.
@@ -39,8 +40,8 @@ impl Limits {
         call: impl Future<Output = Result<T, Error>>,
     ) -> Result<T, Error> {
         let owner = name.split('/').next().unwrap_or_default().to_lowercase();
-        let (key, ends) = ((owner, kind), || self.0.lock().expect("no holder panics"));
-        let known = ends().get(&key).copied();
+        let key = (owner, kind);
+        let known = locked(&self.0).get(&key).copied();
         if let Some(end) = known {
             let left = end.saturating_duration_since(Instant::now());
             if left > PATIENCE {
@@ -53,34 +54,18 @@ impl Limits {
         }
         call.await.inspect_err(|error| {
             if let (Some(RATE_LIMITED), Some(seconds)) = (error.code.as_deref(), error.retry_after) {
-                ends().insert(key, Instant::now() + Duration::from_secs(seconds));
+                locked(&self.0).insert(key, Instant::now() + Duration::from_secs(seconds));
             }
         })
     }
 }
 
-/// What a refusal says of rate limits, before its body is read.
-pub struct Refusal {
-    seconds: u64,
-    is_limit: bool,
-}
-
-impl Refusal {
-    pub fn of(response: &Response) -> Option<Self> {
-        let (status, headers) = (response.status(), response.headers());
-        let is_limit = status == StatusCode::TOO_MANY_REQUESTS;
-        let named = named_seconds(headers);
-        (is_limit || status == StatusCode::FORBIDDEN).then(|| Self {
-            seconds: named.unwrap_or(LIMIT_SECONDS).min(MAX_SECONDS),
-            is_limit: is_limit || named.is_some(),
-        })
-    }
-
-    /// A missing permission is a 403 too. It is tried again as slowly, but holds up no other call.
-    pub fn mark(&self, error: &mut Error, reason: &str) {
-        (error.retry_after, error.transient) = (Some(self.seconds), true);
-        error.code = (self.is_limit || reason.contains("rate limit")).then(|| RATE_LIMITED.to_owned());
-    }
+/// A missing permission is a 403 too. It is tried again as slowly, but holds up no other call.
+pub fn mark_refusal(error: &mut Error, headers: &HeaderMap, reason: &str) {
+    let named = named_seconds(headers);
+    let is_limit = error.status == Some(429) || named.is_some() || reason.contains("rate limit");
+    error.code = is_limit.then(|| RATE_LIMITED.to_owned());
+    (error.retry_after, error.transient) = (Some(named.unwrap_or(LIMIT_SECONDS).min(MAX_SECONDS)), true);
 }
 
 fn named_seconds(headers: &HeaderMap) -> Option<u64> {
