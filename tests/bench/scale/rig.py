@@ -1,6 +1,5 @@
 """A sandbox that has one repository at a time, and tells what each step of its work used."""
 
-import hmac
 import json
 import time
 from collections.abc import Iterator, Sequence
@@ -13,6 +12,7 @@ from typing import Any
 from bench.measure import Run, measure
 from sandbox.cloud import SandboxError
 from sandbox.deployment import Bound, Deployment
+from sandbox.gateway.github_app import signature
 from sandbox.layout import GITHUB_OWNER, PROJECT
 from sandbox.repository import Repository
 from sandbox.waiting import until
@@ -170,9 +170,8 @@ class Rig:
         push = json.loads(event["body"]) | {"commits": [{"message": each} for each in messages]}
         push["repository"]["full_name"] = f"{GITHUB_OWNER}/{name}"
         event["body"] = json.dumps(push)
-        secret = self.deployment.webhook_secret().encode()
-        digest = hmac.digest(secret, event["body"].encode(), "sha256")
-        event["headers"]["x-hub-signature-256"] = f"sha256={digest.hex()}"
+        secret = self.deployment.webhook_secret()
+        event["headers"]["x-hub-signature-256"] = signature(secret, event["body"].encode())
         return json.dumps(event).encode()
 
     def await_rest(self) -> None:

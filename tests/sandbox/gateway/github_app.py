@@ -58,6 +58,10 @@ class App:
         return self.repositories is None or repository in self.repositories
 
 
+def signature(secret: str, body: bytes) -> str:
+    return "sha256=" + hmac.digest(secret.encode(), body, "sha256").hex()
+
+
 def send_webhook(port: int, url: str, secret: str, event: str, body: bytes, form: bool) -> int:
     """Delivers `body` to a function URL, signed with `secret`, and returns the status."""
     if form:
@@ -67,7 +71,7 @@ def send_webhook(port: int, url: str, secret: str, event: str, body: bytes, form
         "Content-Type": "application/x-www-form-urlencoded" if form else "application/json",
         "X-GitHub-Event": event,
         "X-GitHub-Delivery": str(uuid.uuid4()),
-        "X-Hub-Signature-256": "sha256=" + hmac.digest(secret.encode(), body, "sha256").hex(),
+        "X-Hub-Signature-256": signature(secret, body),
     }
     return post(port, "/", body, headers).status
 
